@@ -1,0 +1,3 @@
+from incog.cli.main import main
+
+main()

@@ -1,0 +1,110 @@
+"""The `incog` command."""
+
+import gc
+import json
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import incog
+from incog.cli.options import as_keywords, signature
+from incog.cli.progress import showing_progress
+from incog.errors import GuaranteeError, IncogError, InputError, printable
+from incog.plan.settings import AnonymizeSettings, AssessSettings, CheckSettings
+
+if TYPE_CHECKING:
+    from incog.jobs.results import Result
+
+Job = Callable[..., "Result"]
+
+app = typer.Typer(
+    help="Measure how identifiable the people in a table are, protect them, and verify the result.",
+    epilog="Exit status: 0 done or passed; 1 the guarantee is not met or cannot be; 2 bad input or usage.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, and so the data
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"incog {incog.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_flags(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def _command(argument: str, help: str, flags: Iterable[str]) -> Callable[[Job], None]:
+    def register(job: Job) -> None:
+        def run(data: str, **given: Any) -> None:
+            raise typer.Exit(_run(job, data, given))
+
+        run.__signature__ = signature(argument, help, [*flags, "plan", "report", "no_report", "force", "json"])  # type: ignore[attr-defined]
+        run.__annotations__ = {}
+        app.command(job.__name__, help=job.__doc__)(run)
+
+    return register
+
+
+def _run(job: Job, data: str, flags: dict[str, Any]) -> int:
+    as_json = flags.pop("json")
+    try:
+        keywords = as_keywords(flags)
+        if keywords.pop("no_report", False) and keywords.setdefault("report", False):
+            raise InputError("--report and --no-report contradict each other.\nGive one of them.")
+        with showing_progress():
+            result = job(data, **keywords)
+    except IncogError as error:
+        print(printable(str(error)), file=sys.stderr)
+        if as_json:
+            print(
+                json.dumps({"error": str(error)} | ({"verified": False} if isinstance(error, GuaranteeError) else {}))
+            )
+        return error.exit_status
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+    else:
+        from incog.report.terminal import show
+
+        show(result.page())
+    return 0 if getattr(result, "passed", True) else 1
+
+
+@_command("DATA", "The table to measure.", [*AssessSettings.__annotations__, "rows"])
+def assess(data: str, **keywords: Any) -> "Result":
+    """Measure how identifiable the people in a table are."""
+    return incog.assess(data, **keywords)
+
+
+@_command("DATA", "The table to protect.", [*AnonymizeSettings.__annotations__, "out", "seed"])
+def anonymize(data: str, out: Path | None = None, **keywords: Any) -> "Result":
+    """Write a version of a table that meets a guarantee, verify it and report on it."""
+    from incog.table.files import release_beside
+
+    return incog.anonymize(data, out or release_beside(data), **keywords)
+
+
+@_command("FILE", "A release from any tool.", [*CheckSettings.__annotations__, "original"])
+def check(data: str, **keywords: Any) -> "Result":
+    """Say whether a file meets a guarantee."""
+    return incog.check(data, **keywords)
+
+
+def main() -> None:
+    # A run is short and makes few cycles, while collecting them slows every import.
+    gc.disable()
+    # Unwinding, instead of dying on the spot, removes any draft that has a name.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="incog")
+    finally:
+        gc.freeze()

@@ -1,0 +1,102 @@
+"""Every flag, declared once. Which ones a command takes follows from its job's signature."""
+
+import inspect
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from incog.errors import InputError
+
+
+@dataclass(frozen=True)
+class Flag:
+    kind: Any
+    panel: str
+    help: str
+    metavar: str | None = None
+
+
+def _role(help: str) -> Flag:
+    return Flag(list[str], "Roles (comma separated, or repeated)", help, "COLUMNS")
+
+
+def _per_column(help: str, value: str) -> Flag:
+    return Flag(list[str], "Per column (repeat for each)", help, f"COLUMN={value}")
+
+
+FLAGS = {
+    "plan": Flag(Path, "Files", "A TOML plan. Flags override it."),
+    "out": Flag(Path, "Files", "Where the release goes. Its ending sets the format. Default: beside the input."),
+    "original": Flag(Path, "Files", "The table that the file was made from, for t and the suppression limit."),
+    "rows": Flag(Path, "Files", "Write each row's risk here, in input order, for your eyes only."),
+    "report": Flag(Path, "Files", "Write an HTML report here."),
+    "no_report": Flag(bool, "Files", "Write no report."),
+    "force": Flag(bool, "Files", "Replace files that exist. An input is never replaced."),
+    "json": Flag(bool, "Files", "Print one JSON object, and nothing else."),
+    "identifier": _role("Name a person directly. Removed."),
+    "quasi": _role("An outsider could know them. Made coarser."),
+    "sensitive": _role("Must not be learnt about anyone. Released as they are."),
+    "keep": _role("Harmless. Released as they are."),
+    "person": _role("Says whose row it is, so that k counts people. Removed."),
+    "household": _role("Says whose household it is. Removed."),
+    "weight": _role("The survey weight. Released as it is."),
+    "k": Flag(int, "Guarantee", "People in every group. Default: 11."),
+    "l": Flag(int, "Guarantee", "Different values of each sensitive column in every group. Default: 2."),
+    "t": Flag(float, "Guarantee", "How far, from 0 to 1, a group's sensitive values may be from the table's."),
+    "max_suppressed": Flag(float, "Guarantee", "The share of rows that may be left out. Default: 0.05."),
+    "threshold": Flag(float, "Guarantee", "Count the rows whose risk is above this. Default: 1/k."),
+    "method": Flag(str, "Method", "local (the default; loses least) or global (one level for each column)."),
+    "effort": Flag(float, "Method", "local: how long to improve the groups. Default: 1; 0 skips it."),
+    "time_limit": Flag(float, "Method", "global: seconds after which the best levels so far are used."),
+    "seed": Flag(int, "Method", "Makes the run repeatable."),
+    "hierarchies": Flag(str, "Method", "ARX-format files, with {} for the column: 'dir/hierarchy_{}.csv'.", "PATTERN"),
+    "hierarchy": _per_column("An ARX-format file.", "FILE"),
+    "importance": _per_column("How much its loss counts. Default: 1.", "NUMBER"),
+    "min_level": _per_column("Make it at least this coarse.", "LEVEL"),
+    "max_level": _per_column("Make it at most this coarse.", "LEVEL"),
+    "type": _per_column("number, date, code or category. Default: from its values.", "TYPE"),
+    "missing": _per_column("Its spellings of a missing value, comma separated.", "WORDS"),
+    "distance": _per_column("For t: equal or ordered. Default: ordered for numbers and dates.", "NAME"),
+    "separator": Flag(str, "Reading", "The character between fields, or 'tab'. Default: from the file."),
+    "decimal": Flag(str, "Reading", "'.' or ',', where the numbers do not show which."),
+    "date_order": Flag(str, "Reading", "dmy or mdy, where the dates do not show which."),
+}
+
+
+def signature(argument: str, help: str, names: Iterable[str]) -> inspect.Signature:
+    """What typer reads to build a command."""
+    data = Annotated[str, typer.Argument(metavar=argument, help=help, show_default=False)]
+    parameters = [inspect.Parameter("data", inspect.Parameter.KEYWORD_ONLY, annotation=data)]
+    for name in sorted(names, key=list(FLAGS).index):
+        flag = FLAGS[name]
+        option = typer.Option(
+            "--" + name.replace("_", "-"),
+            help=flag.help,
+            metavar=flag.metavar,
+            rich_help_panel=flag.panel,
+            show_default=False,
+        )
+        annotation: Any = Annotated[flag.kind | None, option]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    return inspect.Signature(parameters)
+
+
+def as_keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were given, as the Python functions take them."""
+    keywords = {name: value for name, value in flags.items() if value is not None and value != []}
+    for name, value in keywords.items():
+        if "=" in (FLAGS[name].metavar or ""):
+            keywords[name] = dict(_pair(name, entry) for entry in value)
+    if keywords.get("separator") in ("tab", "\\t"):
+        keywords["separator"] = "\t"
+    return keywords
+
+
+def _pair(name: str, entry: str) -> tuple[str, Any]:
+    column, equals, value = entry.rpartition("=")
+    if not equals:
+        raise InputError(f'--{name.replace("_", "-")} takes {FLAGS[name].metavar}, not "{entry}".')
+    return column, value.split(",") if name == "missing" else value

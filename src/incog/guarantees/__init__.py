@@ -1,0 +1,1 @@
+"""The privacy models, as tests on classes."""

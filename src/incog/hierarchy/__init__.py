@@ -1,0 +1,1 @@
+"""The ways in which a column's values may be made coarser."""

@@ -1,0 +1,113 @@
+"""A table together with its plan: where every job starts."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from incog.arrays import Ints
+from incog.errors import InputError, raise_together
+from incog.hierarchy.files import match_leaves, read_hierarchy
+from incog.hierarchy.model import Hierarchy
+from incog.plan.draft import Draft
+from incog.plan.model import Plan
+from incog.progress import announce
+from incog.table.classes import find_classes
+from incog.table.coding import Coded, code
+from incog.table.files import Data, PathName, read_table
+from incog.table.meaning import Meaning, fold, meaning_of
+from incog.table.model import ReadRequest, Table
+from incog.threads import Outcome, in_parallel
+
+
+@dataclass(frozen=True)
+class QuasiValues:
+    """A quasi-identifier with its spellings merged, and the user's hierarchy if there is one."""
+
+    meaning: Meaning
+    column: Coded
+    hierarchy: Hierarchy | None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table
+    plan: Plan
+    _meanings: dict[str, Meaning] = field(default_factory=dict)
+
+    def meaning(self, name: str) -> Meaning:
+        if name not in self._meanings:
+            column = self.plan.columns[name]
+            self._meanings[name] = meaning_of(self.table, name, column.type, column.missing)
+        return self._meanings[name]
+
+    @cached_property
+    def person_column(self) -> str | None:
+        return next((name for name in self.plan.named("person") if name in self.table.columns), None)
+
+    @cached_property
+    def people(self) -> Ints | None:
+        """Each row's person, unless every row is another one. Rows with no id might all be one person's."""
+        if self.person_column is None:
+            return None
+        ids = code(fold(self.table.text(self.person_column)))
+        return ids.codes if len(ids.values) < self.table.rows else None
+
+    def hierarchy_file(self, name: str) -> Path | None:
+        pattern = self.plan.input.hierarchies
+        matching = Path(pattern.replace("{}", name)) if pattern else None
+        return self.plan.columns[name].hierarchy or (matching if matching and matching.is_file() else None)
+
+    @property
+    def hierarchy_files(self) -> list[Path | None]:
+        return [self.hierarchy_file(name) for name in self.plan.named("quasi")]
+
+    @cached_property
+    def quasi(self) -> dict[str, QuasiValues]:
+        names = self.plan.named("quasi")
+        return dict(zip(names, for_each_column(self._quasi_values, names), strict=True))
+
+    @cached_property
+    def classes(self) -> Ints:
+        """Each row's class number."""
+        return find_classes((quasi.column.codes for quasi in self.quasi.values()), self.table.rows).labels
+
+    def _quasi_values(self, name: str) -> QuasiValues:
+        meaning = self.meaning(name)
+        if file := self.hierarchy_file(name):
+            hierarchy, leaves = match_leaves(read_hierarchy(file, name), meaning)
+            return QuasiValues(meaning, Coded(hierarchy.leaves, leaves), hierarchy)
+        return QuasiValues(meaning, meaning.merged(), None)
+
+
+def for_each_column(work: Callable[[str], Outcome], names: Sequence[str]) -> list[Outcome]:
+    """In parallel, and with the problems of every column in one message."""
+
+    def attempt(name: str) -> Outcome | InputError:
+        try:
+            return work(name)
+        except InputError as error:
+            return error
+
+    outcomes = in_parallel(attempt, names)
+    raise_together([str(outcome) for outcome in outcomes if isinstance(outcome, InputError)])
+    return [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
+
+
+def open_dataset(
+    data: Data,
+    plan: PathName | None,
+    settings: Mapping[str, Any],
+    accepted: Collection[str],
+    may_be_absent: Collection[str] = (),
+) -> Dataset:
+    draft = Draft(optional_path(plan), settings, accepted)
+    announce("Reading the table")
+    table = read_table(data, ReadRequest(draft.mentions, draft.input_setting("separator")))
+    completed = draft.complete(table.names, table.source, may_be_absent)
+    return Dataset(table.under(completed.input.conventions), completed)
+
+
+def optional_path(name: PathName | Literal[False] | None) -> Path | None:
+    return Path(name) if name else None

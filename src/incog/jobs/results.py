@@ -1,0 +1,114 @@
+"""What the jobs return. A result's dictionary and its report hold no row, no value, no key and no seed."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from incog.risk.profile import Profile
+from incog.table.model import Table
+from incog.verify.verifier import Finding
+
+if TYPE_CHECKING:
+    from incog.report.page import Page
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    source: str
+    roles: dict[str, str]
+    unassigned: tuple[str, ...]  # columns with no role
+    unit: str  # what k counts: "rows" or "people"
+    report: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        figures: dict[str, Any] = _plain(self)
+        return figures
+
+    def page(self) -> "Page":
+        raise NotImplementedError
+
+    def to_html(self) -> str:
+        """The report, as one self-contained page."""
+        from incog.report.html import document
+
+        return document(self.page())
+
+    def _repr_html_(self) -> str:
+        from incog.report.html import fragment
+
+        return fragment(self.page())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment(Result, Profile):
+    rows_file: Path | None = None
+
+    def page(self) -> "Page":
+        from incog.report.assessment import assessment_page
+
+        return assessment_page(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Result, Profile):
+    passed: bool
+    guarantees: tuple[Finding, ...]
+    problems: tuple[str, ...]  # failures that are not about classes
+    original: str | None
+
+    def page(self) -> "Page":
+        from incog.report.check import check_page
+
+        return check_page(self)
+
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    loss: float
+    hierarchy: str
+    top_level: int
+    importance: float
+    unchanged: float  # shares of the input's rows
+    hidden: float  # shown as `*`, or suppressed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Anonymization(Result):
+    verified: bool
+    method: str
+    out: Path | None
+    rows: int  # in the release
+    suppressed: int
+    loss: float
+    weighted_loss: float  # what the search minimised: the same, unless importances differ
+    levels: dict[str, int] | None
+    optimal: bool | None
+    lower_bound: float | None  # of the weighted loss
+    columns: dict[str, ColumnLoss]
+    guarantees: tuple[Finding, ...]
+    before: Profile
+    after: Profile
+    search_seconds: float = field(compare=False)
+    _release: Table = field(repr=False, compare=False)
+
+    @property
+    def release(self) -> pl.DataFrame:
+        """The verified table."""
+        return self._release.plain().to_frame()
+
+    def page(self) -> "Page":
+        from incog.report.anonymization import anonymization_page
+
+        return anonymization_page(self)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value) if each.repr}
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    return str(value) if isinstance(value, Path) else value

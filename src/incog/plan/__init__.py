@@ -1,0 +1,1 @@
+"""What each column is, what must be guaranteed and by which method."""

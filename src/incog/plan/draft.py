@@ -1,0 +1,135 @@
+"""Gathers a plan from its file and from keywords, and reports everything that is wrong with it at once."""
+
+import os
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from incog.errors import InputError, did_you_mean, raise_together
+from incog.plan.model import ROLES, ROLES_OF_SETTING, SECTIONS, VERSION, Plan
+from incog.plan.validation import problems_in
+from incog.table.formats.delimited import to_utf8
+from incog.table.model import name_key
+
+Raw = dict[str, Any]
+
+_SECTION_OF = {setting: section for section, model in SECTIONS.items() for setting in model.model_fields}
+
+
+class Draft:
+    """A plan that has not yet met the table's column names."""
+
+    def __init__(self, file: Path | None, keywords: Mapping[str, Any], accepted: Collection[str]) -> None:
+        self.problems: list[str] = []
+        self.raw = _load(file) if file else {}
+        self.file_columns: Raw = {
+            name: {"role": column} if isinstance(column, str) else column
+            for name, column in self._section("columns").items()
+        }
+        self.role_keywords: list[tuple[str, str]] = []  # a role, and a name or names with commas
+        self.column_keywords: list[tuple[str, str, Any]] = []  # a name, a setting and its value
+        for setting, value in keywords.items():
+            if setting not in accepted:
+                self.problems.append(f"`{setting}` is not a setting of this command.{did_you_mean(setting, accepted)}")
+            elif value is not None:
+                self._take(setting, value)
+        if isinstance(file_pattern := self._section("input").get("hierarchies"), str) and file:
+            self.raw["input"]["hierarchies"] = str(keywords.get("hierarchies") or file.parent / file_pattern)
+        for column in self.file_columns.values():
+            if isinstance(column, dict) and isinstance(column.get("hierarchy"), str) and file:
+                column["hierarchy"] = file.parent / column["hierarchy"]
+
+    def _section(self, name: str) -> Raw:
+        if not isinstance(self.raw.setdefault(name, {}), dict):
+            self.problems.append(f"`{name}` must be a section of the plan.\nWrite [{name}] on a line of its own.")
+            self.raw[name] = {}
+        section: Raw = self.raw[name]
+        return section
+
+    def _take(self, setting: str, value: Any) -> None:
+        if setting in ROLES:
+            names = value if isinstance(value, Collection) and not isinstance(value, str) else [value]
+            self.role_keywords += [(setting, str(name)) for name in names]
+        elif setting == "method":
+            self._section("method")["name"] = value
+        elif setting in _SECTION_OF:
+            self._section(_SECTION_OF[setting])[setting] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        elif isinstance(value, Mapping):
+            self.column_keywords += [(str(name), setting, each) for name, each in value.items()]
+        else:
+            self.problems.append(f"`{setting}` is set column by column.\nWrite {setting}={{'age': {value!r}}}.")
+
+    @property
+    def gives_roles(self) -> bool:
+        return bool(self.role_keywords) or any(
+            isinstance(column, dict) and "role" in column for column in self.file_columns.values()
+        )
+
+    def input_setting(self, setting: str) -> Any:
+        """A setting that is needed to read the table, before the plan can be completed."""
+        if problems := problems_in({"input": self._section("input")}):
+            raise_together(self.problems + (problems_in({**self.raw, "columns": self.file_columns}) or problems))
+        return self._section("input").get(setting)
+
+    def mentions(self, name: str) -> bool:
+        listed = [part for _, names in self.role_keywords for part in (names, *names.split(","))]
+        return name_key(name) in {name_key(each) for each in [*self.file_columns, *listed]}
+
+    def complete(self, names: Sequence[str], source: str, may_be_absent: Collection[str] = ()) -> Plan:
+        """Columns whose role is in `may_be_absent` need not be in the table."""
+        problems = list(self.problems)
+        by_key = {name_key(name): name for name in names}
+        columns: dict[str, Any] = {}
+
+        def find(name: str, role: object = None) -> str:
+            found = name if name in names else by_key.get(name_key(name))
+            if found is None and role not in may_be_absent:
+                problems.append(f'{source} has no column "{name}".{did_you_mean(name, names) or _listing(names)}')
+            return found or name
+
+        for name, column in self.file_columns.items():
+            is_table = isinstance(column, dict)
+            columns[find(name, column.get("role") if is_table else None)] = dict(column) if is_table else column
+        roles: dict[str, str] = {}
+        for role, listed in self.role_keywords:
+            for part in [listed] if name_key(listed) in by_key else filter(str.strip, listed.split(",")):
+                name = find(part.strip(), role)
+                if roles.setdefault(name, role) != role:
+                    problems.append(f'"{name}" is given as both {roles[name]} and {role}.\nA column has one role.')
+                columns[name] = _with_role(columns.get(name), role)
+        for name, setting, value in self.column_keywords:
+            if isinstance(column := columns.setdefault(find(name), {}), dict):
+                column[setting] = value
+
+        position = {name: index for index, name in enumerate(names)}
+        raw = {**self.raw, "columns": dict(sorted(columns.items(), key=lambda item: position.get(item[0], -1)))}
+        raise_together(list(dict.fromkeys(problems + problems_in(raw, as_whole=True))))
+        return Plan.model_validate(raw)
+
+
+def _with_role(column: object, role: str) -> Raw:
+    """Settings made for the role that is overridden go with it."""
+    settings = column if isinstance(column, dict) else {}
+    if settings.get("role", role) != role:
+        settings = {key: value for key, value in settings.items() if role in ROLES_OF_SETTING.get(key, ROLES)}
+    return {**settings, "role": role}
+
+
+def _listing(names: Sequence[str]) -> str:
+    return f"\nIts columns are {', '.join(names[:25])}{', ...' if len(names) > 25 else ''}."
+
+
+def _load(file: Path) -> Raw:
+    try:
+        raw = tomllib.loads(to_utf8(file.read_bytes(), file.name).decode())
+    except OSError as error:
+        raise InputError(f"Cannot read the plan {file}: {error.strerror}.\nCheck the path.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{file.name} is not valid TOML: {error}.\nText values need quotes.") from None
+    if raw.get("version", VERSION) != VERSION:
+        raise InputError(
+            f"{file.name} says version = {raw['version']!r}, but this incog reads version {VERSION}.\n"
+            "Correct it, or upgrade incog."
+        )
+    return raw

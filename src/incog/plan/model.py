@@ -1,0 +1,99 @@
+"""The plan, frozen and valid."""
+
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from incog.table.meaning import ValueType
+from incog.table.model import Conventions
+
+VERSION = 1
+DEFAULT_L = 2
+
+Role = Literal["identifier", "quasi", "sensitive", "keep", "person", "household", "weight"]
+MethodName = Literal["local", "global"]
+Distance = Literal["equal", "ordered"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+Level = Annotated[int, Field(ge=0)]
+Closeness = Annotated[float, Field(ge=0, lt=1)]
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+
+class Column(_Frozen):
+    role: Role | None = None
+    type: ValueType | None = None
+    missing: tuple[str, ...] | None = None
+    hierarchy: Path | None = None
+    importance: Annotated[float, Field(gt=0, le=1e6)] = 1
+    min_level: Level | None = None
+    max_level: Level | None = None
+    l: Count | None = None
+    t: Closeness | None = None
+    distance: Distance | None = None
+    values: tuple[str, ...] | None = None
+    bounds: tuple[float, float] | None = None
+
+
+ROLES_OF_SETTING: dict[str, tuple[Role, ...]] = {
+    "type": ("quasi", "sensitive"),
+    "missing": ("quasi", "sensitive"),
+    **dict.fromkeys(["hierarchy", "importance", "min_level", "max_level"], ("quasi",)),
+    **dict.fromkeys(["l", "t", "distance"], ("sensitive",)),
+}
+
+
+class Input(_Frozen):
+    separator: Literal[",", ";", "\t", "|"] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    hierarchies: str | None = None
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.decimal, self.date_order)
+
+
+class Privacy(_Frozen):
+    k: Count = 11
+    l: Count | None = None
+    t: Closeness | None = None
+    max_suppressed: Annotated[float, Field(ge=0, le=1)] = 0.05
+    threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+
+
+class Method(_Frozen):
+    name: MethodName = "local"
+    effort: Annotated[float, Field(ge=0, le=1000)] = 1
+    time_limit: Annotated[float, Field(gt=0)] | None = None
+
+
+METHOD_OF_SETTING: dict[str, MethodName] = {"effort": "local", "time_limit": "global"}
+
+
+class Plan(_Frozen):
+    version: int = VERSION
+    columns: dict[str, Column] = {}
+    input: Input = Field(default_factory=Input)
+    privacy: Privacy = Field(default_factory=Privacy)
+    method: Method = Field(default_factory=Method)
+
+    def named(self, *roles: Role) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role in roles]
+
+    def l_of(self, name: str) -> int:
+        return self.columns[name].l or self.privacy.l or DEFAULT_L
+
+    def t_of(self, name: str) -> float | None:
+        own = self.columns[name].t
+        return self.privacy.t if own is None else own
+
+
+SECTIONS: dict[str, type[BaseModel]] = {"input": Input, "privacy": Privacy, "method": Method}

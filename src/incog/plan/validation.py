@@ -1,0 +1,74 @@
+"""Everything that can be wrong with a plan, in the user's terms."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from incog.errors import did_you_mean
+from incog.plan.model import METHOD_OF_SETTING, ROLES, ROLES_OF_SETTING, SECTIONS, Column, Plan
+
+
+def problems_in(raw: Mapping[str, Any], as_whole: bool = False) -> list[str]:
+    """`as_whole` also checks that the parts fit together, which needs every role to be known."""
+    try:
+        Plan.model_validate(raw)
+        problems = []
+    except ValidationError as error:
+        problems = [_in_words(details) for details in error.errors()]
+    if as_whole:
+        columns = {name: column for name, column in raw["columns"].items() if isinstance(column, dict)}
+        problems += [*_column_problems(columns), *_section_problems(raw, columns)]
+    return problems
+
+
+def _in_words(details: ErrorDetails) -> str:
+    path = [str(part) for part in details["loc"] if isinstance(part, str)]
+    in_column = path[0] == "columns" and len(path) > 2
+    where = f'Column "{path[1]}": ' if in_column else ""
+    setting = "method" if path == ["method", "name"] else path[-1]
+    if details["type"] != "extra_forbidden":
+        demand = details["msg"].replace("Input should be", "must be").replace("Input should", "must")
+        hint = " It is a share: write 0.05 for 5%." if setting == "max_suppressed" else ""
+        return f"{where}`{setting}` {demand}, not {details['input']!r}.{hint}"
+    if home := next((name for name, model in SECTIONS.items() if setting in model.model_fields), None):
+        return f"{where}`{setting}` is in the wrong place.\nPut it under [{home}]."
+    known = (Column if in_column else SECTIONS[path[0]] if len(path) > 1 else Plan).model_fields
+    return f"{where}`{setting}` is not a setting.{did_you_mean(setting, known) or ' Use ' + ', '.join(known) + '.'}"
+
+
+def _column_problems(columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    for name, column in columns.items():
+        role = column.get("role")
+        if role is None:
+            yield f'Column "{name}" has settings but no role.\nGive it one, or remove them.'
+        for setting in column:
+            if role in ROLES and role not in ROLES_OF_SETTING.get(setting, ROLES):
+                roles = " or ".join(ROLES_OF_SETTING[setting])
+                yield f'Column "{name}": `{setting}` applies to {roles} columns, not to {role}.\nRemove it.'
+        if isinstance(file := column.get("hierarchy"), str | Path) and not Path(file).is_file():
+            yield f'Column "{name}": the hierarchy {file} does not exist.\nCheck the path.'
+    for role in ("person", "household", "weight"):
+        if len(names := [name for name, column in columns.items() if column.get("role") == role]) > 1:
+            yield f"Only one column can be the {role}, but {' and '.join(names)} are.\nChoose one."
+
+
+def _section_problems(raw: Mapping[str, Any], columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    privacy, method = raw.get("privacy", {}), raw.get("method", {})
+    roles = [column.get("role") for column in columns.values()]
+    if "quasi" not in roles:
+        yield "No column is a quasi-identifier.\nName those that an outsider could know: --quasi age,sex,zip"
+    for setting, neutral in (("l", 1), ("t", None)):
+        if privacy.get(setting, neutral) != neutral and "sensitive" not in roles:
+            yield f"`{setting}` protects sensitive columns, and there is none.\nAdd --sensitive, or remove it."
+    for setting, owner in METHOD_OF_SETTING.items():
+        if setting in method and method.get("name", "local") != owner:
+            yield f"`{setting}` applies only to the {owner} method.\nRemove it, or add --method {owner}."
+    if isinstance(pattern := raw.get("input", {}).get("hierarchies"), str):
+        files = [Path(pattern.replace("{}", name)) for name in columns if columns[name].get("role") == "quasi"]
+        if "{}" not in pattern:
+            yield "`hierarchies` needs {} where the column's name goes, as in 'dir/hierarchy_{}.csv'."
+        elif files and not any(file.is_file() for file in files):
+            yield f"`hierarchies` matches no file, not even {files[0]}.\nCheck the path."

@@ -1,0 +1,1 @@
+"""Searches for the generalisation that meets the guarantees with the least loss."""

@@ -1,0 +1,1 @@
+"""Global recoding: one level per column, the same for every row."""

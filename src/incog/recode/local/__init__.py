@@ -1,0 +1,1 @@
+"""Local recoding: each class is generalised only as far as its own rows need."""

@@ -1,0 +1,1 @@
+"""Puts results into words and pictures, for the terminal and for HTML."""

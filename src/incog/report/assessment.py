@@ -1,0 +1,47 @@
+"""The words for `assess`."""
+
+from typing import TYPE_CHECKING
+
+from incog.errors import counted
+from incog.report.page import Page, listed, percent
+from incog.report.sections import (
+    ROLE_NAMES,
+    assumptions_section,
+    files_section,
+    risk_section,
+    roles_section,
+    with_role,
+)
+
+if TYPE_CHECKING:
+    from incog.jobs.results import Assessment
+
+TREATMENTS = {
+    **dict.fromkeys([*ROLE_NAMES, ""], "not measured"),
+    "quasi": "forms the groups",
+    "sensitive": "measured in each group",
+    "person": "counts the people",
+}
+
+
+def assessment_page(result: "Assessment") -> Page:
+    risk, known = result.risk, listed(with_role(result, "quasi"))
+    explanation = [
+        f"Someone who knows a person's {known} can narrow them down to {counted(result.k, 'person', 'people')} at "
+        f"worst. Trying everyone, they would be right {percent(risk.marketer)} of the time."
+    ]
+    if identifiers := with_role(result, "identifier", "person"):
+        explanation.append(f"That is with {listed(identifiers)} removed; as it stands, the table names everyone.")
+    return Page(
+        f"Risk in {result.source}",
+        "bad" if risk.rows_above_threshold or identifiers else "neutral",
+        f"{risk.rows_above_threshold:,} of {counted(result.rows, 'row')} ({percent(risk.share_above_threshold)}) "
+        f"have a risk above {percent(risk.threshold)}; {result.sample_uniques:,} match no one else.",
+        explanation,
+        [
+            risk_section({"This table": result}),
+            roles_section(result, TREATMENTS),
+            assumptions_section(result),
+            files_section(risk_of_each_row=result.rows_file, report=result.report),
+        ],
+    )

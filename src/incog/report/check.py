@@ -1,0 +1,38 @@
+"""The words for `check`."""
+
+from typing import TYPE_CHECKING
+
+from incog.report.assessment import TREATMENTS
+from incog.report.page import Page, Section, listed
+from incog.report.sections import assumptions_section, files_section, guarantee_grid, risk_section, roles_section
+
+if TYPE_CHECKING:
+    from incog.jobs.results import Check
+
+
+def check_page(result: "Check") -> Page:
+    explanation = [
+        *(
+            f"{each.failing_rows:,} rows are in groups without {each.demand}."
+            for each in result.guarantees
+            if not each.passed
+        ),
+        *result.problems,
+    ]
+    if result.unassigned:
+        explanation.append(f"This says nothing about the columns with no role: {listed(result.unassigned)}.")
+    if any(finding.guarantee == "t" for finding in result.guarantees) and not result.original:
+        explanation.append("t was measured from this file's own distribution. Add --original to use the input's.")
+    return Page(
+        f"Check of {result.source}",
+        "good" if result.passed else "bad",
+        "Passed: every guarantee is met." if result.passed else "Failed: the file does not meet the guarantee.",
+        explanation,
+        [
+            Section("Guarantees", [guarantee_grid(result.guarantees)]),
+            risk_section({"This file": result}),
+            roles_section(result, {**TREATMENTS, "identifier": "must be gone or blanked"}),
+            assumptions_section(result),
+            files_section(report=result.report),
+        ],
+    )

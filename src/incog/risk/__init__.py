@@ -1,0 +1,1 @@
+"""How identifiable the people in a table are."""

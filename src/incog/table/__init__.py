@@ -1,0 +1,1 @@
+"""Reading tables, coding them as integers, counting classes and writing files."""

@@ -1,0 +1,106 @@
+"""A table in memory, and the conventions under which its text is read."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import polars as pl
+
+from incog.arrays import Ints
+from incog.errors import InputError
+
+MAX_COLUMNS = 20_000
+MAX_CELL_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """What settles `1,234` and `03/04/2020` where the values themselves do not."""
+
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """Which part of a source to read."""
+
+    wanted: Callable[[str], bool] = lambda _: True
+    separator: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns as the source typed them; all text where the source is text.
+
+    Users' names are only ever dictionary keys, because Polars takes `*` and `^a.*$` for patterns.
+    """
+
+    source: str
+    names: tuple[str, ...]  # every column of the source, loaded or not
+    columns: Mapping[str, pl.Series]
+    rows: int
+    lines: Ints | None = None  # where each row starts in the source
+    separator: str | None = None
+    conventions: Conventions = field(default_factory=Conventions)
+
+    def place(self, row: int) -> str:
+        if self.lines is None:
+            return f"{self.source}, row {row + 1}"
+        return f"{self.source}, line {self.lines[row]}"
+
+    def text(self, name: str) -> pl.Series:
+        """The column as text, with "" for a missing value."""
+        column = self.columns[name].alias("")
+        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+            raise InputError(
+                f'{self.source}: column "{name}" holds {column.dtype}, not single values.\n'
+                "Split it into plain columns, or leave it out."
+            )
+        if column.dtype.is_float():
+            # pandas turns whole numbers into floats as soon as one is missing.
+            column = (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+        elif column.dtype == pl.Duration:
+            column = column.dt.to_string()
+        return column.cast(pl.String).fill_null("")
+
+    def under(self, stated: Conventions) -> "Table":
+        """What the user states overrides what the format suggests."""
+        return replace(self, conventions=replace(stated, decimal=stated.decimal or self.conventions.decimal))
+
+    def renamed(self, names: tuple[str, ...]) -> "Table":
+        return replace(self, names=names, columns=dict(zip(names, self.columns.values(), strict=True)))
+
+    def plain(self) -> "Table":
+        """Without lists of categories, which would also name the values of rows that are gone."""
+        columns = {
+            name: column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
+            for name, column in self.columns.items()
+        }
+        return replace(self, columns=columns)
+
+    def to_frame(self) -> pl.DataFrame:
+        return pl.DataFrame(dict(self.columns))
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+
+
+def tidy_names(header: Sequence[str], place: str) -> tuple[str, ...]:
+    """Trim the names, number the blank ones and refuse repeats."""
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{place}: {len(header):,} columns, but the limit is {MAX_COLUMNS:,}.\nKeep those you need.")
+    names = tuple(name.strip() or f"column_{position}" for position, name in enumerate(header, 1))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f'{place}: more than one column is called "{repeated[0]}".\nGive each column its own name.')
+    return names
+
+
+def from_frame(frame: pl.DataFrame, source: str, request: ReadRequest) -> Table:
+    names = tidy_names(frame.columns, source)
+    columns = {name: column.alias("") for name, column in zip(names, frame, strict=True) if request.wanted(name)}
+    return Table(source, names, columns, frame.height)

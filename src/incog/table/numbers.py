@@ -1,0 +1,41 @@
+"""Reads numbers as people write them."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+_UNIT = r"^([+-]?)[$€£]\s?|\s?[$€£%]$"
+_GAP = r"(\d)[ '’](\d{3})"
+_PLAIN = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?$"
+_EXACT_DIGITS = 15  # a float holds no more, so longer whole numbers are codes
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: pl.Series  # null where the text is no number
+    doubtful: int | None  # the position of a value such as 1,234 that could be read either way
+
+
+def read_numbers(text: pl.Series, decimal: str | None, point_in_doubt: bool) -> Numbers:
+    """`text` is trimmed and in lower case. `decimal` decides only what the values leave open."""
+    if text.str.contains(r"[^\d.+\-e]").any():
+        text = text.str.replace_all("−", "-").str.replace_all(_UNIT, "${1}")
+        for _ in range(2):  # matches may not overlap, so one pass skips every other gap
+            text = text.str.replace_all(_GAP, "${1}${2}")
+    by_point, by_comma = _parse(text, "."), _parse(text, ",")
+    if by_point.null_count() != by_comma.null_count():
+        return Numbers(min(by_point, by_comma, key=pl.Series.null_count), None)
+    differing = (by_point != by_comma).arg_true()
+    in_doubt = decimal is None and len(differing) > 0 and (point_in_doubt or "," in text[differing[0]])
+    return Numbers(by_comma if decimal == "," else by_point, differing[0] if in_doubt else None)
+
+
+def _parse(text: pl.Series, decimal: str) -> pl.Series:
+    group = "," if decimal == "." else "."
+    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{decimal}]\d*)?$")
+    text = text.str.replace_all(group, "", literal=True).zip_with(
+        grouped, text.str.replace_all(group, "?", literal=True)
+    )
+    text = text.str.replace(decimal, ".", literal=True)
+    is_number = text.str.contains(_PLAIN) & ~text.str.contains(rf"^[+-]?\d{{{_EXACT_DIGITS + 1},}}$")
+    return text.cast(pl.Float64, strict=False).set(~is_number, None) + 0.0
