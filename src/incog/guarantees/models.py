@@ -59,7 +59,7 @@ class KAnonymity(Guarantee):
 
     def measure(self, classes: Ints) -> pl.Series:
         if self.people is None:
-            return pl.Series("class", classes).value_counts().sort("class")["count"]
+            return pl.Series(classes).sort().rle().struct.field("len")
         return _count_distinct(classes, self.people)
 
     def rule(self) -> Rule | None:
@@ -102,44 +102,51 @@ class Closeness(Guarantee):
         return f"a spread of {self.column} within {self.bound:g} of the whole table's ({self.distance} distance)"
 
     def measure(self, classes: Ints) -> pl.Series:
-        cells = (
-            pl.LazyFrame({"class": classes, "value": self.values.astype(np.int64)})
-            .group_by("class", "value")
-            .agg(rows=pl.len().cast(pl.Int64))
-        )
-        distances = self._equal(cells) if self.distance == "equal" else self._ordered(cells)
-        return distances.sort("class").collect()["distance"].clip(0, 1)
+        cells = _cells(classes, self.values)
+        sizes = _sum_by_class(cells, cells["rows"]).cast(pl.Int64)
+        size = sizes.gather(cells["class"])
+        value, share = cells["value"].to_numpy(), (cells["rows"] / size).to_numpy()
+        if self.distance == "equal":
+            moved = np.maximum(share - self.shares[value], 0)
+        else:
+            rows_before_class = (sizes.cum_sum() - sizes).gather(cells["class"])
+            high = ((cells["rows"].cum_sum() - rows_before_class) / size).to_numpy()
+            moved = self._moved_in_order(value, high - share, high)
+        return _sum_by_class(cells, pl.Series(moved)).clip(0, 1)
 
-    def _equal(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        overall = pl.lit(pl.Series(self.shares)).gather(pl.col("value"))
-        excess = (pl.col("rows") / pl.col("rows").sum().over("class") - overall).clip(lower_bound=0)
-        return cells.with_columns(excess=excess).group_by("class").agg(distance=pl.col("excess").sum())
-
-    def _ordered(self, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """Moves each cell's slice of the class's quantiles to the same slice of the whole table's."""
+    def _moved_in_order(self, value: Ints, low: Floats, high: Floats) -> Floats:
+        """The work of moving each cell's slice of its class's quantiles to the same slice of the whole table's."""
         edges = np.append(0, np.cumsum(self.shares))
         area = np.append(0, np.cumsum(self.shares * np.arange(len(self.shares))))  # under the quantile function
-        rows = pl.col("rows")
-        slices = cells.sort("class", "value").with_columns(
-            high=rows.cum_sum().over("class") / rows.sum().over("class"), share=rows / rows.sum().over("class")
-        )
-        frame = slices.collect()
-        value, high = frame["value"].to_numpy(), frame["high"].to_numpy()
-        low = high - frame["share"].to_numpy()
         middle = np.clip(edges[value], low, high)
         at_low, at_middle, at_high = (np.interp(point, edges, area) for point in (low, middle, high))
-        moved = value * (2 * middle - low - high) + at_low + at_high - 2 * at_middle
-        steps = max(1, len(self.shares) - 1)
-        return frame.lazy().with_columns(moved=moved / steps).group_by("class").agg(distance=pl.col("moved").sum())
+        steps: Floats = value * (2 * middle - low - high) + at_low + at_high - 2 * at_middle
+        return steps / max(1, len(self.shares) - 1)
 
     def rule(self) -> Rule:
         test = EQUAL_DISTANCE if self.distance == "equal" else ORDERED_DISTANCE
         return Rule(test, self.bound, self.values, self.shares)
 
 
+def _cells(classes: Ints, values: Ints) -> pl.DataFrame:
+    """The number of rows with each class and value, in that order. One sort is faster here than a hash table."""
+    span = int(values.max()) + 2
+    runs = (
+        (pl.Series(classes).cast(pl.Int64) * span + pl.Series(values).cast(pl.Int64) + 1).sort().rle().struct.unnest()
+    )
+    return pl.DataFrame(
+        {"class": (runs["value"] // span).set_sorted(), "value": runs["value"] % span - 1, "rows": runs["len"]}
+    )
+
+
+def _sum_by_class(cells: pl.DataFrame, amounts: pl.Series) -> pl.Series:
+    totals = cells.lazy().select("class", amount=amounts).group_by("class", maintain_order=True).sum()
+    return totals.collect(engine="in-memory")["amount"]
+
+
 def _count_distinct(classes: Ints, values: Ints) -> pl.Series:
-    pairs = pl.LazyFrame({"class": classes, "value": values}).unique()
-    return pairs.group_by("class").agg(count=(pl.col("value") >= 0).sum()).sort("class").collect()["count"]
+    cells = _cells(classes, values)
+    return _sum_by_class(cells, (cells["value"] >= 0).cast(pl.UInt32))
 
 
 def as_rules(guarantees: Sequence[Guarantee], rows: int) -> Rules:

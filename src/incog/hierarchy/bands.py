@@ -33,7 +33,7 @@ def calendar_periods(days: pl.Series, text: pl.Series) -> Iterator[Coded]:
     quarter = pl.format("{}-Q{}", pl.col("key").dt.strftime("%Y"), pl.col("key").dt.quarter())
     yield _labelled(days.dt.truncate("1q"), text, quarter)
     yield _labelled(days.dt.truncate("1y"), text, pl.col("key").dt.strftime("%Y"))
-    for width in (5, 10, 20, 100):
+    for width in (5, 10, 20, 40, 200):
         yield _banded(years, text, Decimal(width))
 
 
@@ -45,7 +45,10 @@ def _widths(distinct: Floats) -> list[Decimal]:
     finest = max(_finest_gap(distinct), largest / _MAX_BANDS)
     powers = range(math.floor(math.log10(finest)), math.ceil(math.log10(span)) + 1)
     ladder = [Decimal(step).scaleb(power) for power in powers for step in (1, 2 if power % 2 else 5)]
-    return [width for width in ladder if finest * 1.001 < width <= span]
+    widths = [width for width in ladder if width <= span / 2] or [ladder[0]]
+    # At the top, a step of five would give one band with nearly everyone in it.
+    widths += [width for width in (widths[-1] * 2, widths[-1] * 4) if width <= span * 0.75]
+    return [width for width in widths if width > finest * 1.001]
 
 
 def _finest_gap(distinct: Floats) -> float:

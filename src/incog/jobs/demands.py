@@ -50,7 +50,7 @@ def read_sensitive(reference: Dataset, release: Table | None = None) -> list[Sen
         meaning = reference.meaning(name)
         reference_codes = codes = meaning.column.codes
         if release is not None:
-            released = code(release.text(name))
+            released = release.coded(name)
             both = code(pl.concat([meaning.column.values, released.values]))
             reference_codes = both.codes[: len(meaning.column.values)][codes]
             codes = both.codes[len(meaning.column.values) :][released.codes]

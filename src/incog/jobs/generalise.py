@@ -113,17 +113,16 @@ def _shows_values_as_they_are(dataset: Dataset, quasi: Quasi, levels: Ints) -> b
 
 def _labels(quasi: Quasi, levels: Ints, order: Ints) -> pl.Series:
     hierarchy = quasi.hierarchy.levels
-    offsets = np.cumsum([0, *(len(level.values) for level in hierarchy)])
-    nodes = np.concatenate(
-        [level.codes.astype(np.uint32) + np.uint32(offset) for level, offset in zip(hierarchy, offsets, strict=False)]
-    )
-    labels = pl.concat([level.values for level in hierarchy], rechunk=True)
-    return labels.set(labels == "", None).gather(nodes[_cells(quasi, levels)][order])
+    labels = pl.concat([level.values for level in hierarchy])
+    labels = labels.set(labels == "", None).cast(pl.Categorical(pl.Categories.random()))
+    offsets = np.cumsum([0, *(len(level.values) for level in hierarchy[:-1])])
+    nodes = np.concatenate([level.codes + offset for level, offset in zip(hierarchy, offsets, strict=True)])
+    return labels.gather(nodes).gather(pl.Series(_cells(quasi, levels).take(order)))
 
 
 def _cells(quasi: Quasi, levels: Ints) -> Ints:
     """Each row's position in a table of level x leaf."""
-    return levels.astype(np.int32) * np.int32(len(quasi.hierarchy.leaves)) + quasi.leaves
+    return levels.astype(np.uint32) * np.uint32(len(quasi.hierarchy.leaves)) + quasi.leaves
 
 
 def column_losses(problem: Problem, recoding: Recoding) -> dict[str, ColumnLoss]:
@@ -132,7 +131,7 @@ def column_losses(problem: Problem, recoding: Recoding) -> dict[str, ColumnLoss]
         hierarchy = quasi.hierarchy
         costs = np.concatenate([share_of_leaves(hierarchy, level) for level in range(hierarchy.top + 1)])
         shares = np.bincount(_cells(quasi, levels)[recoding.kept], minlength=len(costs)) / problem.rows
-        suppressed = 1 - np.count_nonzero(recoding.kept) / problem.rows
+        suppressed = float(np.mean(~recoding.kept))
         return ColumnLoss(
             loss=min(1.0, float((shares * costs).sum()) + suppressed),
             hierarchy=hierarchy.origin,

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from incog.errors import InputError
-from incog.table.coding import Coded, code
+from incog.table.coding import Coded
 from incog.table.dates import Dates, read_dates
 from incog.table.model import Table
 from incog.table.numbers import Numbers, read_numbers
@@ -127,7 +127,7 @@ class Meaning:
 
 
 def meaning_of(table: Table, name: str, type: ValueType | None, missing: tuple[str, ...] | None) -> Meaning:
-    return Meaning(table, name, code(table.text(name)), type, missing)
+    return Meaning(table, name, table.coded(name), type, missing)
 
 
 def _nearly_all(parsed: pl.Series) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from incog.arrays import Ints
 from incog.errors import InputError
+from incog.table.coding import Coded, code
 
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 16 << 20
@@ -53,18 +55,36 @@ class Table:
 
     def text(self, name: str) -> pl.Series:
         """The column as text, with "" for a missing value."""
+        return as_text(self._single_values(name))
+
+    def coded(self, name: str) -> Coded:
+        """The same text, as integers."""
+        column = self._single_values(name)
+        if is_categorical(column):
+            # One more than Polars' own code, so that 0 is free for a missing value.
+            physical = (column.to_physical().cast(pl.UInt32) + 1).fill_null(0).to_numpy()
+            occurs = np.zeros(int(physical.max()) + 1, bool)
+            occurs[physical] = True
+            present = np.flatnonzero(occurs)
+            distinct = (pl.Series(present).replace(0, None) - 1).cast(column.to_physical().dtype).cat.to(column.dtype)
+            texts = code(as_text(distinct))
+            code_of = np.zeros(len(occurs), texts.codes.dtype)
+            code_of[present] = texts.codes
+            return Coded(texts.values, code_of.take(physical))
+        if column.dtype.is_numeric() or column.dtype.is_temporal():
+            distinct = column.unique()
+            texts = code(as_text(distinct))
+            return Coded(texts.values, column.replace_strict(distinct, pl.Series(texts.codes)).to_numpy())
+        return code(as_text(column))
+
+    def _single_values(self, name: str) -> pl.Series:
         column = self.columns[name].alias("")
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Object):
             raise InputError(
                 f'{self.source}: column "{name}" holds {column.dtype}, not single values.\n'
                 "Split it into plain columns, or leave it out."
             )
-        if column.dtype.is_float():
-            # pandas turns whole numbers into floats as soon as one is missing.
-            column = (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
-        elif column.dtype == pl.Duration:
-            column = column.dt.to_string()
-        return column.cast(pl.String).fill_null("")
+        return column
 
     def under(self, stated: Conventions) -> "Table":
         """What the user states overrides what the format suggests."""
@@ -76,8 +96,7 @@ class Table:
     def plain(self) -> "Table":
         """Without lists of categories, which would also name the values of rows that are gone."""
         columns = {
-            name: column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
-            for name, column in self.columns.items()
+            name: column.cast(pl.String) if is_categorical(column) else column for name, column in self.columns.items()
         }
         return replace(self, columns=columns)
 
@@ -85,9 +104,22 @@ class Table:
         return pl.DataFrame(dict(self.columns))
 
 
+def is_categorical(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.Categorical | pl.Enum)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        # pandas turns whole numbers into floats as soon as one is missing.
+        column = (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+    elif isinstance(column.dtype, pl.Duration):
+        column = column.dt.to_string()
+    return column.cast(pl.String).fill_null("")
+
+
 def name_key(name: str) -> str:
-    """Column names match whatever their letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+    """Column names match whatever their letter case and spacing, and behind a spreadsheet's apostrophe."""
+    return " ".join(unicodedata.normalize("NFC", name).split()).casefold().removeprefix("'")
 
 
 def tidy_names(header: Sequence[str], place: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.guarantees.models import Guarantee
-from incog.table.model import Table
+from incog.table.model import Table, is_categorical
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,18 @@ class Finding:
 
 def literal_classes(table: Table, quasi: Sequence[str]) -> Ints:
     """Each row's class number. A blank or a `*` is a value like any other, never a wildcard."""
-    cells = pl.DataFrame({f"c{index}": table.text(name) for index, name in enumerate(quasi)})
-    members = cells.lazy().with_row_index("row").group_by(cells.columns).agg("row").select("row")
-    rows = members.with_row_index("class").explode("row").collect()
-    return pl.zeros(table.rows, pl.UInt32, eager=True).scatter(rows["row"], rows["class"]).to_numpy()
+    cells = pl.DataFrame({f"c{index}": _literal(table, name) for index, name in enumerate(quasi)})
+    first_rows = cells.lazy().with_row_index("row").select("row", first=pl.col("row").first().over(cells.columns))
+    numbers = (pl.col("row") == pl.col("first")).cum_sum() - 1
+    return first_rows.select(numbers.gather(pl.col("first"))).collect(engine="in-memory").to_series().to_numpy()
+
+
+def _literal(table: Table, name: str) -> pl.Series:
+    """Integers that are equal where the cells are. Grouping by them takes far less memory than by text."""
+    column = table.columns[name].alias("")
+    if not is_categorical(column) or column.has_nulls():
+        column = table.text(name).cast(pl.Categorical(pl.Categories.random()))
+    return column.to_physical()
 
 
 def measure(guarantee: Guarantee, classes: Ints) -> Finding:

@@ -1,18 +1,20 @@
 """Local recoding: split from the top, then trade rows between similar classes."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from incog.arrays import Floats, Ints
 from incog.progress import announce
 from incog.recode import grouping
+from incog.recode.lattice.search import recode_globally
 from incog.recode.local.annealing import anneal, new_block
 from incog.recode.local.boxes import lay_out
 from incog.recode.local.partition import Partition, Space
 from incog.recode.local.splitting import split
 from incog.recode.packing import Packed, leaf_matrix, pack
-from incog.recode.problem import NoSolution, Problem, Recoding
+from incog.recode.problem import Problem, Recoding
 from incog.threads import in_parallel
 
 _BLOCK_CLASSES = 256  # few enough to compare every pair, and to stay in the processor's cache
@@ -24,7 +26,7 @@ def recode_locally(problem: Problem, effort: float) -> Recoding:
     """The work is counted, not timed, so the same request always gives the same classes."""
     packed = pack(problem)
     space = Space(lay_out(packed), packed.keys, leaf_matrix(problem), problem.rules)
-    partition = split(space, _coarsest_allowed(problem, packed))
+    partition = split(space, _first_partition(problem, packed))
     rounds = math.ceil(effort * np.clip(round(2000 / math.sqrt(problem.rows)), 2, 12))
     schedule = np.linspace(_FIRST_TEMPERATURE, 0, rounds * _SWEEPS_PER_ROUND).reshape(rounds, _SWEEPS_PER_ROUND)
     random = np.random.default_rng(0)
@@ -38,13 +40,19 @@ def recode_locally(problem: Problem, effort: float) -> Recoding:
     return _as_recoding(space, best, problem.rows)
 
 
-def _coarsest_allowed(problem: Problem, packed: Packed) -> Partition:
+def _first_partition(problem: Problem, packed: Packed) -> Partition:
     """One class of everyone, unless level limits keep some rows apart. Classes that fail are suppressed."""
-    mask = packed.mask(tuple(ladder.allowed - 1 for ladder in packed.ladders))
     workspace = grouping.new_workspace(problem.rows, problem.rules)
-    kept = np.flatnonzero(grouping.passing_rows(grouping.all_rows(packed.keys), mask, problem.rules, workspace))
+
+    def passing(rungs: Iterable[int]) -> Ints:
+        rows = grouping.all_rows(packed.keys)
+        return np.flatnonzero(grouping.passing_rows(rows, packed.mask(tuple(rungs)), problem.rules, workspace))
+
+    kept = passing(ladder.allowed - 1 for ladder in packed.ladders)
     if len(kept) == 0 or problem.rows - len(kept) > problem.max_suppressed_rows:
-        raise NoSolution(proven=problem.rules.monotone == len(problem.rules.tests))
+        # Under t-closeness, parts of a failing class may pass. The global search finds out, or raises.
+        levels = recode_globally(problem, None).levels
+        kept = passing(ladder.levels.index(int(each[0])) for ladder, each in zip(packed.ladders, levels, strict=True))
     labels = workspace.labels[kept]
     sizes = np.bincount(labels)
     return Partition(

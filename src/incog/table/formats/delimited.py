@@ -18,9 +18,10 @@ from incog.arrays import Bools
 from incog.errors import InputError, counted
 from incog.table.formats.layout import ROWS_SEARCHED, header_position
 from incog.table.formats.records import Records, scan_records
-from incog.table.model import MAX_CELL_BYTES, Conventions, ReadRequest, Table, tidy_names
+from incog.table.model import MAX_CELL_BYTES, Conventions, ReadRequest, Table, as_text, is_categorical, tidy_names
 
 SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside values
+_SAMPLE_ROWS = 5_000
 _HEAD_BYTES = 1 << 18
 _FORMULA = r"^(?:[=\t\r]|\s*[=+\-@].*[^\-+\s])"
 _SIGNED_NUMBER = r"^\s*[+-][$€£]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?\s?%?\s*$"
@@ -74,11 +75,11 @@ def parse(data: bytes, source: str, request: ReadRequest) -> Table:
         extra_columns="ignore",
         missing_columns="insert",
     )
-    frame = body.select(list(loaded.values()) or ["c0"]).collect()
+    frame = _collected(body.select(list(loaded.values()) or ["c0"]), len(holds_row))
     if not holds_row.all():
         frame = frame.filter(pl.Series(holds_row))
     columns = {name: frame[internal].alias("") for name, internal in loaded.items()}
-    padding = {name for name in unnamed if (columns[name].fill_null("") == "").all()}
+    padding = {name for name in unnamed if (as_text(columns[name]) == "").all()}
     table = Table(
         source,
         names=tuple(name for name in names if name not in padding),
@@ -88,6 +89,15 @@ def parse(data: bytes, source: str, request: ReadRequest) -> Table:
         separator=separator,
     )
     return replace(table, conventions=Conventions(decimal=".")) if separator == "," else table
+
+
+def _collected(body: pl.LazyFrame, rows: int) -> pl.DataFrame:
+    """In a long file, columns that repeat their values are held as integers, in a quarter of the memory."""
+    if rows < 10 * _SAMPLE_ROWS:
+        return body.collect()
+    sample = body.head(_SAMPLE_ROWS).collect()
+    repeating = [column.name for column in sample if column.n_unique() * 2 < _SAMPLE_ROWS]
+    return body.cast({name: pl.Categorical(pl.Categories.random()) for name in repeating}).collect()
 
 
 def guess_separator(head: str) -> str:
@@ -166,20 +176,19 @@ def looks_like_formula(cells: pl.Series) -> pl.Series:
 
 def _as_inert_text(cells: pl.Series) -> pl.Series:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
-    if cells.dtype == pl.Enum:
-        if not looks_like_formula(cells.dtype.categories).any():  # type: ignore[attr-defined]
-            return cells
-    elif cells.dtype not in (pl.String, pl.Categorical):
+    if cells.dtype != pl.String and not is_categorical(cells):
         return cells
-    cells = cells.cast(pl.String)
-    suspects = cells.filter(cells.str.contains(r"^[\s=+\-@]")).unique()
+    candidates = cells if cells.dtype == pl.String else cells.unique().cast(pl.String)
+    suspects = candidates.filter(candidates.str.contains(r"^[\s=+\-@]")).unique()
     formulas = suspects.filter(looks_like_formula(suspects))
-    return cells.replace(formulas, "'" + formulas) if len(formulas) else cells
+    return cells.cast(pl.String).replace(formulas, "'" + formulas) if len(formulas) else cells
 
 
 def write(table: Table, path: Path, separator: str) -> None:
     columns = [
-        table.text(name) if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration) else column
+        table.text(name)
+        if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Object)
+        else column
         for name, column in table.columns.items()
     ]
     columns = [_as_inert_text(column.alias("")) for column in columns]

@@ -1,0 +1,32 @@
+"""Repeat the figures in docs/benchmarks.md. Each is a whole process, timed from outside."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import generalisation
+from harness import HERE, WORK, Bench
+
+PARTS = {
+    "peers": generalisation.against_peers,
+    "assess": generalisation.assess_and_report,
+    "scaling": generalisation.scaling,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument(
+    "--shared", type=Path, default=HERE.parent.parent / "shared", help="the folder with data/ and tools/"
+)
+parser.add_argument("--arx", type=Path, help="ARX's jar, with its libraries inside")
+parser.add_argument("--anjana", type=Path, help="a Python that has anjana installed")
+parser.add_argument("--seeds", type=int, nargs="+", default=[0, 11, 12], help="of the census; the code was tuned on 0")
+parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+options = parser.parse_args()
+
+WORK.mkdir(exist_ok=True)
+for seed in options.seeds:
+    yardstick = subprocess.check_output([sys.executable, options.shared / "tools" / "yardstick.py"], text=True)
+    print(f"\n## Census seed {seed} (yardstick {yardstick.strip()} s)")
+    for part in options.parts:
+        PARTS[part](Bench(options.shared, seed, options.arx, options.anjana))
