@@ -61,6 +61,8 @@ FLAGS = {
     "missing": _per_column("Its spellings of a missing value, comma separated.", "WORDS"),
     "distance": _per_column("For t: equal or ordered. Default: ordered for numbers and dates.", "NAME"),
     "separator": Flag(str, "Reading", "The character between fields, or 'tab'. Default: from the file."),
+    "sheet": Flag(str, "Reading", "The sheet of a workbook, by name or by number from 1."),
+    "table": Flag(str, "Reading", "One table of a database. Default: all of them, linked."),
     "decimal": Flag(str, "Reading", "'.' or ',', where the numbers do not show which."),
     "date_order": Flag(str, "Reading", "dmy or mdy, where the dates do not show which."),
 }

@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from incog.arrays import Ints
-from incog.errors import GuaranteeError, InputError
+from incog.errors import GuaranteeError
 from incog.jobs.common import described, draft_report
 from incog.jobs.dataset import Dataset, open_dataset, optional_path
 from incog.jobs.demands import guarantees_for, read_sensitive, risk_profile, suppression_limit
@@ -16,9 +16,10 @@ from incog.jobs.results import Anonymization
 from incog.plan.settings import AnonymizeSettings
 from incog.progress import announce
 from incog.risk.profile import Profile
-from incog.table.files import Data, PathName, format_to_write, path_of
-from incog.table.model import ReadRequest, Table
-from incog.table.staging import Staging, refuse_clashes, staged
+from incog.table.destination import Destination, destination_of
+from incog.table.files import Data, PathName, path_of
+from incog.table.model import Table
+from incog.table.staging import refuse_clashes, staged
 from incog.verify.verifier import Finding, literal_classes, measure
 
 
@@ -37,14 +38,12 @@ def anonymize(
     The release is in the result, and in the file `out` if one is named. The report goes beside that file,
     unless `report` is False or another path. `seed` makes the shuffled order of the rows repeatable.
     """
-    out_file = optional_path(out)
-    report_file = _report_file(report, out_file)
-    if out_file:
-        format_to_write(out_file)
-    refuse_clashes([out_file, report_file], [path_of(data), optional_path(plan)], force)
+    destination = destination_of(out, holds_several=False) if out else None
+    report_file = _report_file(report, destination)
     warm_up()
     dataset = open_dataset(data, plan, settings, AnonymizeSettings.__annotations__)
-    refuse_clashes([out_file, report_file], dataset.hierarchy_files, force)
+    inputs = [path_of(data), optional_path(plan), *dataset.hierarchy_files]
+    refuse_clashes([*(destination.files({"": dataset.table}) if destination else []), report_file], inputs, force)
 
     announce("Preparing the columns")
     sensitive = read_sensitive(dataset)
@@ -59,13 +58,13 @@ def anonymize(
     losses = column_losses(problem, recoding)
     proof = recoding.proof
     with staged(force) as staging:
-        written = _written_and_read_back(release, out_file, staging) if out_file else release
+        written = destination.write({"": release}, staging)[""] if destination else release
         findings, after = _verify(dataset, release, written, order)
         result = Anonymization(
             **described(dataset, report_file),
             verified=all(finding.passed for finding in findings),
             method=dataset.plan.method.name,
-            out=out_file,
+            out=str(destination) if destination else None,
             rows=release.rows,
             suppressed=dataset.table.rows - release.rows,
             loss=float(np.mean([column.loss for column in losses.values()])),
@@ -84,9 +83,9 @@ def anonymize(
     return result
 
 
-def _report_file(report: PathName | bool, out: Path | None) -> Path | None:
+def _report_file(report: PathName | bool, destination: Destination | None) -> Path | None:
     if isinstance(report, bool) or report is None:
-        return out.with_name(f"{out.stem}.report.html") if report and out else None
+        return destination.report_file if report and destination else None
     return Path(report)
 
 
@@ -98,15 +97,6 @@ def _shuffled(rows: Ints, dataset: Dataset, seed: int | None) -> Ints:
     for quasi in dataset.quasi.values():
         digest.update(quasi.column.codes.astype("<u4").data)
     return np.random.default_rng(int.from_bytes(digest.digest())).permutation(rows)
-
-
-def _written_and_read_back(release: Table, out: Path, staging: Staging) -> Table:
-    format, draft = format_to_write(out), staging.draft(out)
-    format.write(release, draft)
-    try:
-        return format.read(draft, out.name, ReadRequest())
-    except InputError as error:
-        raise GuaranteeError(f"The release could not be read back, so nothing was written.\n{error}") from None
 
 
 def _verify(dataset: Dataset, release: Table, written: Table, order: Ints) -> tuple[tuple[Finding, ...], Profile]:

@@ -104,7 +104,7 @@ def open_dataset(
 ) -> Dataset:
     draft = Draft(optional_path(plan), settings, accepted)
     announce("Reading the table")
-    table = read_table(data, ReadRequest(draft.mentions, draft.input_setting("separator")))
+    table = read_table(data, ReadRequest(draft.mentions, *map(draft.input_setting, ("separator", "sheet", "table"))))
     completed = draft.complete(table.names, table.source, may_be_absent)
     return Dataset(table.under(completed.input.conventions), completed)
 

@@ -89,21 +89,18 @@ def search(dataset: Dataset, problem: Problem, guarantees: Sequence[Guarantee]) 
 
 def released_table(dataset: Dataset, problem: Problem, recoding: Recoding, order: Ints) -> Table:
     """The rows in `order`, with labels for the quasi-identifiers and no column that may not be shared."""
-    table, positions = dataset.table, pl.Series(order, dtype=pl.UInt32)
-    recoded = {quasi.name: (quasi, levels) for quasi, levels in zip(problem.quasi, recoding.levels, strict=True)}
+    table = dataset.table
 
-    def released(name: str) -> pl.Series:
-        if name not in recoded:
-            return table.columns[name].gather(positions)
-        quasi, levels = recoded[name]
-        is_typed_and_exact = table.columns[name].dtype.is_numeric() or table.columns[name].dtype.is_temporal()
-        if is_typed_and_exact and _shows_values_as_they_are(dataset, quasi, levels[recoding.kept]):
-            return table.columns[name].gather(positions)
+    def labels(item: tuple[Quasi, Ints]) -> pl.Series | None:
+        quasi, levels = item
+        is_typed = table.columns[quasi.name].dtype.is_numeric() or table.columns[quasi.name].dtype.is_temporal()
+        if is_typed and _shows_values_as_they_are(dataset, quasi, levels[recoding.kept]):
+            return None
         return _labels(quasi, levels, order)
 
-    names = dataset.plan.named("quasi", "sensitive", "keep", "weight")
-    columns = dict(zip(names, in_parallel(released, names), strict=True))
-    return replace(table, names=tuple(names), columns=columns, rows=len(order), lines=None)
+    recoded = zip(problem.quasi, in_parallel(labels, zip(problem.quasi, recoding.levels, strict=True)), strict=True)
+    replaced = {quasi.name: column for quasi, column in recoded if column is not None}
+    return table.released(dataset.plan.named("quasi", "sensitive", "keep", "weight"), order, replaced)
 
 
 def _shows_values_as_they_are(dataset: Dataset, quasi: Quasi, levels: Ints) -> bool:

@@ -78,7 +78,7 @@ class ColumnLoss:
 class Anonymization(Result):
     verified: bool
     method: str
-    out: Path | None
+    out: str | None
     rows: int  # in the release
     suppressed: int
     loss: float

@@ -52,6 +52,8 @@ ROLES_OF_SETTING: dict[str, tuple[Role, ...]] = {
 
 class Input(_Frozen):
     separator: Literal[",", ";", "\t", "|"] | None = None
+    sheet: str | None = None
+    table: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     hierarchies: str | None = None

@@ -19,6 +19,8 @@ class TableSettings(TypedDict, total=False):
     missing: Mapping[str, Sequence[str]]
     distance: Mapping[str, str]
     separator: str
+    sheet: str
+    table: str
     decimal: str
     date_order: str
     k: int

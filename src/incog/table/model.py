@@ -31,6 +31,8 @@ class ReadRequest:
 
     wanted: Callable[[str], bool] = lambda _: True
     separator: str | None = None
+    sheet: str | None = None
+    table: str | None = None  # of a database
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,19 @@ class Table:
                 "Split it into plain columns, or leave it out."
             )
         return column
+
+    def label(self, name: str) -> str:
+        """The column's description, in formats that store one."""
+        return ""
+
+    def with_columns(self, replaced: Mapping[str, pl.Series]) -> "Table":
+        return replace(self, columns={**self.columns, **replaced})
+
+    def released(self, names: Sequence[str], rows: Ints, replaced: Mapping[str, pl.Series]) -> "Table":
+        """Only these columns and rows. Each replacement already has one value for each of `rows`."""
+        positions = pl.Series(rows, dtype=pl.UInt32)
+        columns = {name: replaced[name] if name in replaced else self.columns[name].gather(positions) for name in names}
+        return replace(self, names=tuple(names), columns=columns, rows=len(rows), lines=None)
 
     def under(self, stated: Conventions) -> "Table":
         """What the user states overrides what the format suggests."""
