@@ -9,19 +9,25 @@ if TYPE_CHECKING:
     from incog.jobs.anonymize import anonymize
     from incog.jobs.assess import assess
     from incog.jobs.check import check
-    from incog.jobs.results import Anonymization, Assessment, Check
+    from incog.jobs.init import init
+    from incog.jobs.results import Anonymization, Assessment, Check, DraftPlan, Revelation
+    from incog.jobs.reveal import reveal
 
 __version__ = "0.1.0"
 __all__ = [
     "Anonymization",
     "Assessment",
     "Check",
+    "DraftPlan",
     "GuaranteeError",
     "IncogError",
     "InputError",
+    "Revelation",
     "anonymize",
     "assess",
     "check",
+    "init",
+    "reveal",
 ]
 
 

@@ -5,7 +5,6 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,12 +13,13 @@ import incog
 from incog.cli.options import as_keywords, signature
 from incog.cli.progress import showing_progress
 from incog.errors import GuaranteeError, IncogError, InputError, printable
-from incog.plan.settings import AnonymizeSettings, AssessSettings, CheckSettings
+from incog.plan.settings import AnonymizeSettings, AssessSettings, CheckSettings, InitSettings
 
 if TYPE_CHECKING:
     from incog.jobs.results import Result
 
 Job = Callable[..., "Result"]
+_PLANNED = ("plan", "report", "no_report")
 
 app = typer.Typer(
     help="Measure how identifiable the people in a table are, protect them, and verify the result.",
@@ -48,7 +48,7 @@ def _command(argument: str, help: str, flags: Iterable[str]) -> Callable[[Job], 
         def run(data: str, **given: Any) -> None:
             raise typer.Exit(_run(job, data, given))
 
-        run.__signature__ = signature(argument, help, [*flags, "plan", "report", "no_report", "force", "json"])  # type: ignore[attr-defined]
+        run.__signature__ = signature(argument, help, [*flags, "force", "json"])  # type: ignore[attr-defined]
         run.__annotations__ = {}
         app.command(job.__name__, help=job.__doc__)(run)
 
@@ -62,7 +62,7 @@ def _run(job: Job, data: str, flags: dict[str, Any]) -> int:
         if keywords.pop("no_report", False) and keywords.setdefault("report", False):
             raise InputError("--report and --no-report contradict each other.\nGive one of them.")
         with showing_progress():
-            result = job(data, **keywords)
+            result = job(data, **keywords | ({"json": as_json} if job.__name__ == "init" else {}))
     except IncogError as error:
         print(printable(str(error)), file=sys.stderr)
         if as_json:
@@ -79,24 +79,41 @@ def _run(job: Job, data: str, flags: dict[str, Any]) -> int:
     return 0 if getattr(result, "passed", True) else 1
 
 
-@_command("DATA", "The table to measure.", [*AssessSettings.__annotations__, "rows"])
+@_command("DATA", "The table, or the folder or database of tables.", [*InitSettings.__annotations__, *_PLANNED, "out"])
+def init(data: str, out: str | None = None, **keywords: Any) -> "Result":
+    """Detect what each column is, and write a commented plan: to NAME.plan.toml, unless --out or --json is given."""
+    from incog.table.files import release_beside
+
+    default = None if keywords.pop("json") else release_beside(data).name.partition(".anonymized")[0] + ".plan.toml"
+    return incog.init(data, out or default, **keywords)
+
+
+@_command("DATA", "The table to measure.", [*AssessSettings.__annotations__, *_PLANNED, "rows"])
 def assess(data: str, **keywords: Any) -> "Result":
     """Measure how identifiable the people in a table are."""
     return incog.assess(data, **keywords)
 
 
-@_command("DATA", "The table to protect.", [*AnonymizeSettings.__annotations__, "out", "seed"])
-def anonymize(data: str, out: Path | None = None, **keywords: Any) -> "Result":
+@_command("DATA", "The table to protect.", [*AnonymizeSettings.__annotations__, *_PLANNED, "out", "seed"])
+def anonymize(data: str, out: str | None = None, **keywords: Any) -> "Result":
     """Write a version of a table that meets a guarantee, verify it and report on it."""
     from incog.table.files import release_beside
 
     return incog.anonymize(data, out or release_beside(data), **keywords)
 
 
-@_command("FILE", "A release from any tool.", [*CheckSettings.__annotations__, "original"])
+@_command("FILE", "A release from any tool.", [*CheckSettings.__annotations__, *_PLANNED, "original"])
 def check(data: str, **keywords: Any) -> "Result":
     """Say whether a file meets a guarantee."""
     return incog.check(data, **keywords)
+
+
+@_command("FILE", "A release with reversible or random pseudonyms.", ["out", "key", "lookup"])
+def reveal(data: str, out: str | None = None, **keywords: Any) -> "Result":
+    """Turn pseudonyms back into what they stand for, in a file that only you can read."""
+    if out is None:
+        raise InputError("The revealed table needs a place to go.\nAdd --out FILE.")
+    return incog.reveal(data, out, **keywords)
 
 
 def main() -> None:

@@ -4,19 +4,22 @@ from typing import Unpack
 
 import polars as pl
 
+from incog.errors import InputError
 from incog.jobs.common import described, draft_report
-from incog.jobs.dataset import open_dataset, optional_path
-from incog.jobs.demands import people_in, read_sensitive, risk_profile
+from incog.jobs.dataset import optional_path
+from incog.jobs.demands import people_in
+from incog.jobs.examination import headline, linked_risks, profiles_of
+from incog.jobs.opening import Tables, open_bundle
 from incog.jobs.results import Assessment
 from incog.plan.settings import AssessSettings
 from incog.progress import announce
-from incog.table.files import Data, PathName, format_to_write, path_of
+from incog.table.files import Data, PathName, format_to_write
 from incog.table.model import ReadRequest, from_frame
 from incog.table.staging import refuse_clashes, staged
 
 
 def assess(
-    data: Data,
+    data: "Data | Tables",
     *,
     plan: PathName | None = None,
     rows: PathName | None = None,
@@ -30,17 +33,24 @@ def assess(
     """
     rows_file, report_file = optional_path(rows), optional_path(report)
     rows_format = format_to_write(rows_file) if rows_file else None
-    dataset = open_dataset(data, plan, settings, AssessSettings.__annotations__)
-    refuse_clashes([rows_file, report_file], [path_of(data), optional_path(plan), *dataset.hierarchy_files], force)
+    bundle = open_bundle(data, plan, settings, AssessSettings.__annotations__)
+    refuse_clashes([rows_file, report_file], bundle.inputs, force)
+    if rows_file and bundle.holds_several:
+        raise InputError("`rows` applies to one table.\nAssess the table whose rows you want on its own.")
 
     announce("Measuring the risk")
-    classes = dataset.classes
-    profile = risk_profile(dataset.plan, classes, read_sensitive(dataset), dataset.people)
-    result = Assessment(**vars(profile), **described(dataset, report_file), rows_file=rows_file)
-
+    profiles = profiles_of(bundle)
+    result = Assessment(
+        **vars(profiles[headline(profiles)]),
+        **described(bundle, report_file),
+        tables=profiles if bundle.holds_several else {},
+        linked=linked_risks(bundle),
+        rows_file=rows_file,
+    )
     with staged(force) as staging:
         if rows_file and rows_format:
-            sizes = people_in(classes, dataset.people)[classes]
+            dataset = bundle.datasets[""]
+            sizes = people_in(dataset.classes, dataset.people)[dataset.classes]
             frame = pl.DataFrame({"class_size": sizes, "risk": 1 / sizes})
             rows_format.write(from_frame(frame, "rows", ReadRequest()), staging.draft(rows_file, private=True))
         draft_report(result, staging)

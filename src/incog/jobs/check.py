@@ -5,24 +5,28 @@ from dataclasses import replace
 from typing import Unpack
 
 from incog.errors import InputError, counted
+from incog.jobs.bundle import Bundle
 from incog.jobs.common import described, draft_report
-from incog.jobs.dataset import Dataset, open_dataset, optional_path
-from incog.jobs.demands import guarantees_for, read_sensitive, risk_profile, suppression_limit
+from incog.jobs.dataset import optional_path
+from incog.jobs.demands import suppression_limit
+from incog.jobs.examination import headline, judge
+from incog.jobs.opening import Tables, open_bundle, read_source
+from incog.jobs.replacing import with_rare_words_hidden
 from incog.jobs.results import Check
+from incog.plan.model import Input
 from incog.plan.settings import CheckSettings
 from incog.progress import announce
-from incog.table.files import Data, PathName, path_of, read_table
-from incog.table.model import ReadRequest, name_key
+from incog.table.files import Data, PathName
+from incog.table.model import name_key
 from incog.table.staging import refuse_clashes, staged
-from incog.verify.verifier import literal_classes, measure
 
-_REMOVED_FROM_RELEASES = ("identifier", "person", "household")
+_REMOVED_FROM_RELEASES = ("identifier", "person", "household", "omit")
 
 
 def check(
-    data: Data,
+    data: "Data | Tables",
     *,
-    original: "Data | None" = None,
+    original: "Data | Tables | None" = None,
     plan: PathName | None = None,
     report: PathName | None = None,
     force: bool = False,
@@ -35,45 +39,58 @@ def check(
     if original is None and settings.get("max_suppressed") is not None:
         raise InputError("`max_suppressed` can be checked only against the input.\nAdd --original FILE, or remove it.")
     report_file = optional_path(report)
-    dataset = open_dataset(data, plan, settings, CheckSettings.__annotations__, _REMOVED_FROM_RELEASES)
-    refuse_clashes([report_file], [path_of(data), path_of(original), optional_path(plan)], force)
+    bundle = open_bundle(data, plan, settings, CheckSettings.__annotations__, _REMOVED_FROM_RELEASES)
+    reference = None if original is None else _as_reference(original, bundle)
+    refuse_clashes([report_file], [*bundle.inputs, *(reference.files if reference else ())], force)
 
     announce("Checking the guarantees")
-    reference = None if original is None else _as_reference(original, dataset)
-    sensitive = read_sensitive(reference, dataset.table) if reference else read_sensitive(dataset)
-    classes = literal_classes(dataset.table, dataset.plan.named("quasi"))
-    findings = tuple(measure(each, classes) for each in guarantees_for(reference or dataset, sensitive, dataset.people))
-    problems = tuple(_other_problems(dataset, reference))
+    people = {name: dataset.people for name, dataset in bundle.datasets.items()}
+    verdict = judge(bundle, reference, people, is_linked=any(each is not None for each in people.values()))
+    problems = tuple(_other_problems(bundle, reference))
     result = Check(
-        **vars(risk_profile(dataset.plan, classes, sensitive, dataset.people)),
-        **described(dataset, report_file),
-        passed=all(finding.passed for finding in findings) and not problems,
-        guarantees=findings,
+        **vars(verdict.profiles[headline(verdict.profiles)]),
+        **described(bundle, report_file),
+        tables=verdict.profiles if bundle.holds_several else {},
+        passed=all(finding.passed for finding in verdict.findings) and not problems,
+        guarantees=verdict.findings,
         problems=problems,
-        original=reference.table.source if reference else None,
+        original=reference.source if reference else None,
     )
     with staged(force) as staging:
         draft_report(result, staging)
     return result
 
 
-def _as_reference(original: Data, release: Dataset) -> Dataset:
-    wanted = {name_key(name): name for name in release.plan.named("sensitive")}
-    table = read_table(original, ReadRequest(lambda name: name_key(name) in wanted))
-    columns = {wanted[name_key(name)]: column for name, column in table.columns.items()}
-    if absent := [name for name in wanted.values() if name not in columns]:
-        raise InputError(f'{table.source} has no column "{absent[0]}".\nGive the table that the file was made from.')
-    return Dataset(replace(table, columns=columns).under(release.plan.input.conventions), release.plan)
+def _as_reference(original: "Data | Tables", release: Bundle) -> Bundle:
+    """The original's sensitive columns and what is needed to join them, under the release's names."""
+    needed = {name_key(name): name for table in release.tables.values() for name in table.columns}
+    essential = set(release.plan.named("sensitive"))
+    source = read_source(original, Input(**vars(release.plan.input.conventions)), lambda name: name_key(name) in needed)
+    tables = {}
+    for name, released in release.tables.items():
+        table = source.tables.get(name)
+        columns = {needed.get(name_key(each), each): column for each, column in table.columns.items()} if table else {}
+        absent = [each for each in released.columns if each not in columns and (name or each in essential)]
+        if table is None or absent:
+            raise InputError(
+                f'{source.name} has no "{absent[0] if absent else name}".\nGive what the file was made from.'
+            )
+        tables[name] = table.with_columns(columns)
+    return with_rare_words_hidden(replace(release.over(tables), source=source.name, files=source.files))
 
 
-def _other_problems(dataset: Dataset, reference: Dataset | None) -> Iterator[str]:
-    table = dataset.table
-    for name in dataset.plan.named("identifier"):
-        if name in table.columns and table.text(name).n_unique() > 1:
-            yield f"{name} is an identifier, and it is still in the file."
-    if reference:
-        gone, limit = reference.table.rows - table.rows, suppression_limit(reference)
-        if gone > limit:
-            yield f"{counted(gone, 'row')} of the original are gone, but `max_suppressed` allows {limit:,}."
-        if gone < 0:
-            yield f"The file has {counted(-gone, 'row')} more than the original, and added rows hide no one."
+def _other_problems(bundle: Bundle, reference: Bundle | None) -> Iterator[str]:
+    for table, dataset in bundle.datasets.items():
+        for name, column in dataset.plan.columns.items():
+            must_be_gone = column.action == "remove" or (column.role == "identifier" and column.action is None)
+            if must_be_gone and dataset.table.text(name).n_unique() > 1:
+                yield f"{name} is an identifier, and it is still in the file."
+        if reference:
+            gone, limit = (
+                reference.tables[table].rows - dataset.table.rows,
+                suppression_limit(reference.datasets[table]),
+            )
+            if gone > limit:
+                yield f"{counted(gone, 'row')} of {table or 'the original'} are gone, but `max_suppressed` allows {limit:,}."
+            if gone < 0:
+                yield f"{dataset.table.source} has {counted(-gone, 'row')} more than the original. Added rows hide no one."

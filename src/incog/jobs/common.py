@@ -3,23 +3,28 @@
 from pathlib import Path
 from typing import Any
 
-from incog.jobs.dataset import Dataset
-from incog.jobs.results import Result
+from incog.jobs.bundle import Bundle
+from incog.jobs.results import Planned
+from incog.plan.names import qualified
 from incog.table.staging import Staging
 
 
-def described(dataset: Dataset, report: Path | None) -> dict[str, Any]:
-    """The fields that every result has."""
-    plan, names = dataset.plan, dataset.table.names
+def described(bundle: Bundle, report: Path | None) -> dict[str, Any]:
+    """The fields of every result that follows a plan."""
+    names = [qualified(table, column) for table in bundle.tables for column in bundle.headers[table]]
+    columns = {name: bundle.plan.columns[name] for name in names if name in bundle.plan.columns}
     return {
-        "source": dataset.table.source,
-        "roles": {name: column.role for name, column in plan.columns.items() if name in names},
-        "unassigned": tuple(name for name in names if name not in plan.columns),
-        "unit": "people" if dataset.person_column else "rows",
+        "source": bundle.source,
+        "roles": {name: column.role for name, column in columns.items()},
+        "reasons": dict(bundle.reasons),
+        "actions": {name: column.action for name, column in columns.items() if column.action not in (None, "remove")},
+        "unassigned": tuple(name for name in names if name not in columns),
+        "unused_tables": tuple(table for table in bundle.headers if table not in bundle.tables),
+        "unit": "people" if any(map(bundle.person_column, bundle.tables)) else "rows",
         "report": report,
     }
 
 
-def draft_report(result: Result, staging: Staging) -> None:
+def draft_report(result: Planned, staging: Staging) -> None:
     if result.report:
         staging.draft(result.report).write_text(result.to_html(), encoding="utf-8")

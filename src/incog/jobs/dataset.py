@@ -1,23 +1,21 @@
-"""A table together with its plan: where every job starts."""
+"""One table together with its plan."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from incog.arrays import Ints
 from incog.errors import InputError, raise_together
 from incog.hierarchy.files import match_leaves, read_hierarchy
 from incog.hierarchy.model import Hierarchy
-from incog.plan.draft import Draft
 from incog.plan.model import Plan
-from incog.progress import announce
 from incog.table.classes import find_classes
-from incog.table.coding import Coded, code
-from incog.table.files import Data, PathName, read_table
-from incog.table.meaning import Meaning, fold, meaning_of
-from incog.table.model import ReadRequest, Table
+from incog.table.coding import Coded
+from incog.table.files import PathName
+from incog.table.meaning import Meaning, meaning_of
+from incog.table.model import Table
 from incog.threads import Outcome, in_parallel
 
 
@@ -34,25 +32,14 @@ class QuasiValues:
 class Dataset:
     table: Table
     plan: Plan
-    _meanings: dict[str, Meaning] = field(default_factory=dict)
+    people: Ints | None  # each row's person, unless every row is another one
+    meanings: dict[str, Meaning] = field(default_factory=dict)  # those that have been worked out so far
 
     def meaning(self, name: str) -> Meaning:
-        if name not in self._meanings:
-            column = self.plan.columns[name]
-            self._meanings[name] = meaning_of(self.table, name, column.type, column.missing)
-        return self._meanings[name]
-
-    @cached_property
-    def person_column(self) -> str | None:
-        return next((name for name in self.plan.named("person") if name in self.table.columns), None)
-
-    @cached_property
-    def people(self) -> Ints | None:
-        """Each row's person, unless every row is another one. Rows with no id might all be one person's."""
-        if self.person_column is None:
-            return None
-        ids = code(fold(self.table.text(self.person_column)))
-        return ids.codes if len(ids.values) < self.table.rows else None
+        known, column = self.meanings.get(name), self.plan.columns[name]
+        if known is None or (known.stated_type, known.stated_missing) != (column.type, column.missing):
+            known = self.meanings[name] = meaning_of(self.table, name, column.type, column.missing)
+        return known
 
     def hierarchy_file(self, name: str) -> Path | None:
         pattern = self.plan.input.hierarchies
@@ -71,7 +58,7 @@ class Dataset:
     @cached_property
     def classes(self) -> Ints:
         """Each row's class number."""
-        return find_classes((quasi.column.codes for quasi in self.quasi.values()), self.table.rows).labels
+        return find_classes([quasi.column.codes for quasi in self.quasi.values()], self.table.rows).labels
 
     def _quasi_values(self, name: str) -> QuasiValues:
         meaning = self.meaning(name)
@@ -93,20 +80,6 @@ def for_each_column(work: Callable[[str], Outcome], names: Sequence[str]) -> lis
     outcomes = in_parallel(attempt, names)
     raise_together([str(outcome) for outcome in outcomes if isinstance(outcome, InputError)])
     return [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
-
-
-def open_dataset(
-    data: Data,
-    plan: PathName | None,
-    settings: Mapping[str, Any],
-    accepted: Collection[str],
-    may_be_absent: Collection[str] = (),
-) -> Dataset:
-    draft = Draft(optional_path(plan), settings, accepted)
-    announce("Reading the table")
-    table = read_table(data, ReadRequest(draft.mentions, *map(draft.input_setting, ("separator", "sheet", "table"))))
-    completed = draft.complete(table.names, table.source, may_be_absent)
-    return Dataset(table.under(completed.input.conventions), completed)
 
 
 def optional_path(name: PathName | Literal[False] | None) -> Path | None:

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Sequence
 from contextvars import copy_context
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from threading import Thread
 
@@ -12,14 +13,15 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.errors import GuaranteeError, InputError
-from incog.guarantees.models import Guarantee, as_rules
+from incog.guarantees.models import Guarantee, KAnonymity, as_rules
 from incog.hierarchy.build import build_hierarchy
+from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset, for_each_column
-from incog.jobs.demands import people_in, suppression_limit
+from incog.jobs.demands import guarantees_for, people_in, read_sensitive, suppression_limit
 from incog.jobs.results import ColumnLoss
 from incog.progress import announce
-from incog.recode.problem import NoSolution, Problem, Quasi, Recoding, share_of_leaves
-from incog.table.model import Table
+from incog.recode.problem import NoSolution, Problem, Quasi, Recoding
+from incog.table.classes import entropy
 from incog.threads import in_parallel
 
 
@@ -28,10 +30,81 @@ def warm_up() -> None:
     Thread(target=copy_context().run, args=[lambda: import_module("incog.compiled").start()]).start()
 
 
-def pose_problem(dataset: Dataset, guarantees: Sequence[Guarantee]) -> Problem:
-    _refuse_the_impossible(dataset, guarantees)
-    quasi = for_each_column(lambda name: _generalisable(dataset, name), list(dataset.quasi))
-    return Problem(quasi, as_rules(guarantees, dataset.table.rows), suppression_limit(dataset))
+@dataclass(frozen=True)
+class Outcome:
+    """For each table."""
+
+    quasi: dict[str, list[Quasi]]
+    recodings: dict[str, Recoding]
+    seconds: float
+
+
+def generalise(bundle: Bundle) -> Outcome:
+    from incog import compiled
+
+    guarantees = {name: guarantees_for(view, read_sensitive(view), view.people) for name, view in bundle.joined.items()}
+    quasi = {}
+    for name, dataset in bundle.datasets.items():
+        _refuse_the_impossible(dataset, guarantees[name])
+        quasi[name] = for_each_column(partial(_generalisable, dataset), list(dataset.quasi))
+    compiled.start()
+    announce("Searching")
+    started = time.perf_counter()
+    is_linked = bundle.holds_several or (bundle.keeps_rows_linked and bundle.plan.privacy.known_rows > 1)
+    try:
+        recodings = (_search_linked if is_linked else _search)(bundle, quasi, guarantees)
+    except NoSolution as failure:
+        demands = dict.fromkeys(guarantee.describe() for each in guarantees.values() for guarantee in each)
+        limited = [each.name for table in quasi.values() for each in table if each.max_level < each.hierarchy.top]
+        raise GuaranteeError(
+            f"{'There is no' if failure.proven else 'The search found no'} way to give every group "
+            + " and ".join(demands)
+            + f", against an attacker who knows {bundle.plan.privacy.known_rows} of a person's rows" * is_linked
+            + f" within the level limits on {', '.join(limited)}" * bool(limited)
+            + f", with at most {bundle.plan.privacy.max_suppressed:.4g} of the rows suppressed.\nNothing was written. "
+            + "Raise `max_level`. " * bool(limited)
+            + "Lower `known_rows`, or remove the pseudonyms. " * is_linked
+            + "Or raise `max_suppressed`, or weaken the guarantee."
+        ) from None
+    return Outcome(quasi, recodings, time.perf_counter() - started)
+
+
+def _search(
+    bundle: Bundle, quasi: dict[str, list[Quasi]], guarantees: dict[str, list[Guarantee]]
+) -> dict[str, Recoding]:
+    from incog.recode.lattice.search import recode_globally
+    from incog.recode.local.search import recode_locally
+
+    method, dataset = bundle.plan.method, bundle.datasets[""]
+    problem = Problem(quasi[""], as_rules(guarantees[""], dataset.table.rows), suppression_limit(dataset))
+    if method.name == "global":
+        return {"": recode_globally(problem, method.time_limit)}
+    return {"": recode_locally(problem, method.effort)}
+
+
+def _search_linked(
+    bundle: Bundle, quasi: dict[str, list[Quasi]], guarantees: dict[str, list[Guarantee]]
+) -> dict[str, Recoding]:
+    from incog.recode.linked import Part, recode_linked
+
+    plan = bundle.plan
+    if plan.method.name != "local":
+        raise InputError(
+            f"The {plan.method.name} method cannot protect rows that stay linked to each other.\n"
+            "Use the local method, or give one table and remove its pseudonyms."
+        )
+    parts = {
+        name: Part(
+            bundle.people.of_rows[name],
+            bundle.ancestors[name],
+            quasi[name],
+            [each for each in guarantees[name] if not isinstance(each, KAnonymity)],
+            suppression_limit(dataset),
+            bundle.has_one_row_each(name),
+        )
+        for name, dataset in bundle.datasets.items()
+    }
+    return recode_linked(parts, plan.privacy.k, plan.privacy.known_rows, plan.method.effort)
 
 
 def _refuse_the_impossible(dataset: Dataset, guarantees: Sequence[Guarantee]) -> None:
@@ -61,82 +134,46 @@ def _generalisable(dataset: Dataset, name: str) -> Quasi:
     return Quasi(name, hierarchy, values.column.codes, column.importance, lowest, highest)
 
 
-def search(dataset: Dataset, problem: Problem, guarantees: Sequence[Guarantee]) -> tuple[Recoding, float]:
-    """The recoding, and the seconds spent finding it."""
-    from incog import compiled
-    from incog.recode.lattice.search import recode_globally
-    from incog.recode.local.search import recode_locally
-
-    method = dataset.plan.method
-    compiled.start()
-    announce("Searching")
-    started = time.perf_counter()
-    try:
-        if method.name == "global":
-            recoding = recode_globally(problem, method.time_limit)
-        else:
-            recoding = recode_locally(problem, method.effort)
-    except NoSolution as failure:
-        limited = ", ".join(quasi.name for quasi in problem.quasi if quasi.max_level < quasi.hierarchy.top)
-        raise GuaranteeError(
-            f"{'There is no' if failure.proven else 'The search found no'} way to give every group "
-            f"{' and '.join(guarantee.describe() for guarantee in guarantees)} within the level limits on {limited}, "
-            f"with at most {problem.max_suppressed_rows:,} of {problem.rows:,} rows suppressed.\n"
-            "Nothing was written. Raise `max_level` or `max_suppressed`, or weaken the guarantee."
-        ) from None
-    return recoding, time.perf_counter() - started
-
-
-def released_table(dataset: Dataset, problem: Problem, recoding: Recoding, order: Ints) -> Table:
-    """The rows in `order`, with labels for the quasi-identifiers and no column that may not be shared."""
-    table = dataset.table
+def released_labels(dataset: Dataset, quasi: Sequence[Quasi], recoding: Recoding, order: Ints) -> dict[str, pl.Series]:
+    """For the rows in `order`. A typed column that shows every value as it is needs none, and keeps its type."""
 
     def labels(item: tuple[Quasi, Ints]) -> pl.Series | None:
-        quasi, levels = item
-        is_typed = table.columns[quasi.name].dtype.is_numeric() or table.columns[quasi.name].dtype.is_temporal()
-        if is_typed and _shows_values_as_they_are(dataset, quasi, levels[recoding.kept]):
+        column, levels = item
+        dtype = dataset.table.columns[column.name].dtype
+        is_exact = not levels[recoding.kept].any()
+        has_one_spelling_each = np.count_nonzero(dataset.quasi[column.name].column.counts) == len(
+            dataset.meaning(column.name).column.values
+        )
+        if (dtype.is_numeric() or dtype.is_temporal()) and is_exact and has_one_spelling_each:
             return None
-        return _labels(quasi, levels, order)
-
-    recoded = zip(problem.quasi, in_parallel(labels, zip(problem.quasi, recoding.levels, strict=True)), strict=True)
-    replaced = {quasi.name: column for quasi, column in recoded if column is not None}
-    return table.released(dataset.plan.named("quasi", "sensitive", "keep", "weight"), order, replaced)
-
-
-def _shows_values_as_they_are(dataset: Dataset, quasi: Quasi, levels: Ints) -> bool:
-    spellings = len(dataset.meaning(quasi.name).column.values)
-    return not levels.any() and np.count_nonzero(dataset.quasi[quasi.name].column.counts) == spellings
-
-
-def _labels(quasi: Quasi, levels: Ints, order: Ints) -> pl.Series:
-    hierarchy = quasi.hierarchy.levels
-    labels = pl.concat([level.values for level in hierarchy])
-    labels = labels.set(labels == "", None).cast(pl.Categorical(pl.Categories.random()))
-    offsets = np.cumsum([0, *(len(level.values) for level in hierarchy[:-1])])
-    nodes = np.concatenate([level.codes + offset for level, offset in zip(hierarchy, offsets, strict=True)])
-    return labels.gather(nodes).gather(pl.Series(_cells(quasi, levels).take(order)))
-
-
-def _cells(quasi: Quasi, levels: Ints) -> Ints:
-    """Each row's position in a table of level x leaf."""
-    return levels.astype(np.uint32) * np.uint32(len(quasi.hierarchy.leaves)) + quasi.leaves
-
-
-def column_losses(problem: Problem, recoding: Recoding) -> dict[str, ColumnLoss]:
-    def lost(item: tuple[Quasi, Ints]) -> ColumnLoss:
-        quasi, levels = item
-        hierarchy = quasi.hierarchy
-        costs = np.concatenate([share_of_leaves(hierarchy, level) for level in range(hierarchy.top + 1)])
-        shares = np.bincount(_cells(quasi, levels)[recoding.kept], minlength=len(costs)) / problem.rows
-        suppressed = float(np.mean(~recoding.kept))
-        return ColumnLoss(
-            loss=min(1.0, float((shares * costs).sum()) + suppressed),
-            hierarchy=hierarchy.origin,
-            top_level=hierarchy.top,
-            importance=quasi.importance,
-            unchanged=float(shares[costs == 0].sum()),
-            hidden=float(shares[costs == 1].sum()) + suppressed,
+        text = pl.concat([level.values for level in column.hierarchy.levels])
+        return (
+            text.set(text == "", None)
+            .cast(pl.Categorical(pl.Categories.random()))
+            .gather(pl.Series(column.nodes(levels).take(order)))
         )
 
-    losses = in_parallel(lost, zip(problem.quasi, recoding.levels, strict=True))
-    return {quasi.name: loss for quasi, loss in zip(problem.quasi, losses, strict=True)}
+    found = in_parallel(labels, zip(quasi, recoding.levels, strict=True))
+    return {column.name: each for column, each in zip(quasi, found, strict=True) if each is not None}
+
+
+def column_losses(bundle: Bundle, outcome: Outcome) -> dict[str, ColumnLoss]:
+    def lost(item: tuple[str, Quasi, Ints]) -> tuple[str, ColumnLoss]:
+        table, quasi, levels = item
+        losses = np.where(outcome.recodings[table].kept, quasi.cell_losses(levels), 1.0)
+        return quasi.name, ColumnLoss(
+            loss=float(losses.mean()),
+            hierarchy=quasi.hierarchy.origin,
+            top_level=quasi.hierarchy.top,
+            importance=quasi.importance,
+            bits=entropy(bundle.datasets[table].quasi[quasi.name].column.counts),
+            unchanged=int(np.count_nonzero(losses == 0)) / len(losses),
+            hidden=int(np.count_nonzero(losses == 1)) / len(losses),
+        )
+
+    columns = [
+        (table, quasi, levels)
+        for table, recoding in outcome.recodings.items()
+        for quasi, levels in zip(outcome.quasi[table], recoding.levels, strict=True)
+    ]
+    return dict(in_parallel(lost, columns))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from incog.risk.profile import Profile
+from incog.risk.profile import LinkedRisk, Profile
 from incog.table.model import Table
 from incog.verify.verifier import Finding
 
@@ -17,10 +17,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Result:
     source: str
-    roles: dict[str, str]
-    unassigned: tuple[str, ...]  # columns with no role
-    unit: str  # what k counts: "rows" or "people"
-    report: Path | None = None
 
     def to_dict(self) -> dict[str, Any]:
         figures: dict[str, Any] = _plain(self)
@@ -42,7 +38,49 @@ class Result:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assessment(Result, Profile):
+class Planned(Result):
+    roles: dict[str, str]
+    reasons: dict[str, str]  # for the roles that were detected
+    actions: dict[str, str]
+    unassigned: tuple[str, ...]  # columns with no role
+    unused_tables: tuple[str, ...]
+    unit: str  # what k counts: "rows" or "people"
+    report: Path | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DraftPlan(Planned):
+    plan: str
+    out: Path | None
+
+    def page(self) -> "Page":
+        from incog.report.roles import draft_page
+
+        return draft_page(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revelation(Result):
+    revealed: tuple[str, ...]
+    out: Path | None
+    _table: Table = field(repr=False, compare=False)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        return self._table.plain().to_frame()
+
+    def page(self) -> "Page":
+        from incog.report.roles import revelation_page
+
+        return revelation_page(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment(Planned, Profile):
+    """With several tables, the profile is that of the most exposed one."""
+
+    tables: dict[str, Profile]  # empty for a lone table
+    linked: tuple[LinkedRisk, ...]
     rows_file: Path | None = None
 
     def page(self) -> "Page":
@@ -52,7 +90,8 @@ class Assessment(Result, Profile):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(Result, Profile):
+class Check(Planned, Profile):
+    tables: dict[str, Profile]
     passed: bool
     guarantees: tuple[Finding, ...]
     problems: tuple[str, ...]  # failures that are not about classes
@@ -65,17 +104,24 @@ class Check(Result, Profile):
 
 
 @dataclass(frozen=True)
+class TableChange:
+    before: Profile
+    after: Profile
+
+
+@dataclass(frozen=True)
 class ColumnLoss:
     loss: float
     hierarchy: str
     top_level: int
     importance: float
+    bits: float  # how much its raw values tell people apart
     unchanged: float  # shares of the input's rows
     hidden: float  # shown as `*`, or suppressed
 
 
 @dataclass(frozen=True, kw_only=True)
-class Anonymization(Result):
+class Anonymization(Planned):
     verified: bool
     method: str
     out: str | None
@@ -90,13 +136,23 @@ class Anonymization(Result):
     guarantees: tuple[Finding, ...]
     before: Profile
     after: Profile
+    tables: dict[str, TableChange]  # empty for a lone table
+    known_rows: int | None  # None if the release does not link a person's rows
+    secrets: str | None  # what became of the key, in words
     search_seconds: float = field(compare=False)
-    _release: Table = field(repr=False, compare=False)
+    _releases: dict[str, Table] = field(repr=False, compare=False)
+
+    @property
+    def releases(self) -> dict[str, pl.DataFrame]:
+        """The verified tables, by name."""
+        return {name: table.plain().to_frame() for name, table in self._releases.items()}
 
     @property
     def release(self) -> pl.DataFrame:
-        """The verified table."""
-        return self._release.plain().to_frame()
+        """The verified table, where there is only one."""
+        if "" not in self._releases:
+            raise AttributeError("This release has several tables. They are in `releases`, by name.")
+        return self.releases[""]
 
     def page(self) -> "Page":
         from incog.report.anonymization import anonymization_page

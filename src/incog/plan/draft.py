@@ -2,12 +2,13 @@
 
 import os
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from incog.errors import InputError, did_you_mean, raise_together
-from incog.plan.model import ROLES, ROLES_OF_SETTING, SECTIONS, VERSION, Plan
+from incog.plan.model import ROLES, ROLES_OF_SETTING, SECTIONS, VERSION, Input, Plan
+from incog.plan.names import Names
 from incog.plan.validation import problems_in
 from incog.table.formats.delimited import to_utf8
 from incog.table.model import name_key
@@ -23,10 +24,18 @@ class Draft:
     def __init__(self, file: Path | None, keywords: Mapping[str, Any], accepted: Collection[str]) -> None:
         self.problems: list[str] = []
         self.raw = _load(file) if file else {}
+        in_tables = {
+            f"{table}.{name}": column
+            for table, columns in self._section("tables").items()
+            for name, column in (columns if isinstance(columns, dict) else {"": columns}).items()
+        }
+        del self.raw["tables"]
         self.file_columns: Raw = {
             name: {"role": column} if isinstance(column, str) else column
-            for name, column in self._section("columns").items()
+            for name, column in (self._section("columns") | in_tables).items()
         }
+        if file:
+            self._anchor_paths(file.parent)
         self.role_keywords: list[tuple[str, str]] = []  # a role, and a name or names with commas
         self.column_keywords: list[tuple[str, str, Any]] = []  # a name, a setting and its value
         for setting, value in keywords.items():
@@ -34,11 +43,16 @@ class Draft:
                 self.problems.append(f"`{setting}` is not a setting of this command.{did_you_mean(setting, accepted)}")
             elif value is not None:
                 self._take(setting, value)
-        if isinstance(file_pattern := self._section("input").get("hierarchies"), str) and file:
-            self.raw["input"]["hierarchies"] = str(keywords.get("hierarchies") or file.parent / file_pattern)
-        for column in self.file_columns.values():
-            if isinstance(column, dict) and isinstance(column.get("hierarchy"), str) and file:
-                column["hierarchy"] = file.parent / column["hierarchy"]
+
+    def _anchor_paths(self, folder: Path) -> None:
+        """Paths in a plan file are relative to that file."""
+        places = [
+            (self._section("input"), "hierarchies"),
+            *((self._section("identifiers"), each) for each in ("key", "lookup")),
+        ]
+        for holder, setting in places + [(column, "hierarchy") for column in self.file_columns.values()]:
+            if isinstance(holder, dict) and isinstance(holder.get(setting), str):
+                holder[setting] = str(folder / Path(holder[setting]).expanduser())
 
     def _section(self, name: str) -> Raw:
         if not isinstance(self.raw.setdefault(name, {}), dict):
@@ -66,45 +80,50 @@ class Draft:
             isinstance(column, dict) and "role" in column for column in self.file_columns.values()
         )
 
-    def input_setting(self, setting: str) -> Any:
-        """A setting that is needed to read the table, before the plan can be completed."""
-        if problems := problems_in({"input": self._section("input")}):
-            raise_together(self.problems + (problems_in({**self.raw, "columns": self.file_columns}) or problems))
-        return self._section("input").get(setting)
+    def input(self) -> Input:
+        """What is needed to read the table, before the plan can be completed."""
+        if problems_in({"input": self._section("input")}):
+            raise_together(self.problems + problems_in({**self.raw, "columns": self.file_columns}))
+        return Input.model_validate(self._section("input"))
 
     def mentions(self, name: str) -> bool:
         listed = [part for _, names in self.role_keywords for part in (names, *names.split(","))]
         return name_key(name) in {name_key(each) for each in [*self.file_columns, *listed]}
 
-    def complete(self, names: Sequence[str], source: str, may_be_absent: Collection[str] = ()) -> Plan:
-        """Columns whose role is in `may_be_absent` need not be in the table."""
-        problems = list(self.problems)
-        by_key = {name_key(name): name for name in names}
-        columns: dict[str, Any] = {}
+    def stated(self, names: Names, may_be_absent: Collection[str]) -> Raw:
+        """Each column's settings as the user gave them. Those with a role in `may_be_absent` need not exist."""
+        columns: Raw = {}
 
-        def find(name: str, role: object = None) -> str:
-            found = name if name in names else by_key.get(name_key(name))
-            if found is None and role not in may_be_absent:
-                problems.append(f'{source} has no column "{name}".{did_you_mean(name, names) or _listing(names)}')
-            return found or name
+        def find(name: str, role: object = None) -> list[str]:
+            found = names.matching(name)
+            if not found and role not in may_be_absent:
+                self.problems.append(names.complaint(name))
+            return found or [name]
 
-        for name, column in self.file_columns.items():
+        for written, column in self.file_columns.items():
             is_table = isinstance(column, dict)
-            columns[find(name, column.get("role") if is_table else None)] = dict(column) if is_table else column
+            for name in find(written, column.get("role") if is_table else None):
+                columns[name] = dict(column) if is_table else column
         roles: dict[str, str] = {}
         for role, listed in self.role_keywords:
-            for part in [listed] if name_key(listed) in by_key else filter(str.strip, listed.split(",")):
-                name = find(part.strip(), role)
+            parts = [listed] if names.matching(listed) else filter(str.strip, listed.split(","))
+            for name in (name for part in parts for name in find(part.strip(), role)):
                 if roles.setdefault(name, role) != role:
-                    problems.append(f'"{name}" is given as both {roles[name]} and {role}.\nA column has one role.')
+                    self.problems.append(f'"{name}" is given as both {roles[name]} and {role}.\nA column has one role.')
                 columns[name] = _with_role(columns.get(name), role)
-        for name, setting, value in self.column_keywords:
-            if isinstance(column := columns.setdefault(find(name), {}), dict):
-                column[setting] = value
+        for written, setting, value in self.column_keywords:
+            for name in find(written):
+                if isinstance(column := columns.setdefault(name, {}), dict):
+                    column[setting] = value
+        for column in columns.values():
+            if isinstance(column, dict) and isinstance(column.get("references"), str):
+                column["references"] = find(column["references"])[0]
+        return columns
 
-        position = {name: index for index, name in enumerate(names)}
+    def complete(self, columns: Raw, names: Names) -> Plan:
+        position = {name: index for index, name in enumerate(names.all)}
         raw = {**self.raw, "columns": dict(sorted(columns.items(), key=lambda item: position.get(item[0], -1)))}
-        raise_together(list(dict.fromkeys(problems + problems_in(raw, as_whole=True))))
+        raise_together(list(dict.fromkeys(self.problems + problems_in(raw, as_whole=True))))
         return Plan.model_validate(raw)
 
 
@@ -114,10 +133,6 @@ def _with_role(column: object, role: str) -> Raw:
     if settings.get("role", role) != role:
         settings = {key: value for key, value in settings.items() if role in ROLES_OF_SETTING.get(key, ROLES)}
     return {**settings, "role": role}
-
-
-def _listing(names: Sequence[str]) -> str:
-    return f"\nIts columns are {', '.join(names[:25])}{', ...' if len(names) > 25 else ''}."
 
 
 def _load(file: Path) -> Raw:

@@ -1,5 +1,6 @@
 """The plan, frozen and valid."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -11,7 +12,8 @@ from incog.table.model import Conventions
 VERSION = 1
 DEFAULT_L = 2
 
-Role = Literal["identifier", "quasi", "sensitive", "keep", "person", "household", "weight"]
+Role = Literal["identifier", "quasi", "sensitive", "keep", "person", "household", "weight", "omit"]
+Action = Literal["remove", "mask", "pseudonym", "random", "reversible", "fake", "shift"]
 MethodName = Literal["local", "global"]
 Distance = Literal["equal", "ordered"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -38,6 +40,11 @@ class Column(_Frozen):
     l: Count | None = None
     t: Closeness | None = None
     distance: Distance | None = None
+    hide_rare: Annotated[int, Field(ge=0)] = 0
+    action: Action | None = None
+    domain: str | None = None
+    fake: Literal["name", "first name", "last name", "email", "address", "code"] | None = None
+    references: str | None = None
     values: tuple[str, ...] | None = None
     bounds: tuple[float, float] | None = None
 
@@ -46,7 +53,9 @@ ROLES_OF_SETTING: dict[str, tuple[Role, ...]] = {
     "type": ("quasi", "sensitive"),
     "missing": ("quasi", "sensitive"),
     **dict.fromkeys(["hierarchy", "importance", "min_level", "max_level"], ("quasi",)),
-    **dict.fromkeys(["l", "t", "distance"], ("sensitive",)),
+    **dict.fromkeys(["l", "t", "distance", "hide_rare"], ("sensitive",)),
+    **dict.fromkeys(["domain", "fake", "references"], ("identifier", "person")),
+    "action": ("identifier", "person", "keep"),
 }
 
 
@@ -68,6 +77,7 @@ class Privacy(_Frozen):
     l: Count | None = None
     t: Closeness | None = None
     max_suppressed: Annotated[float, Field(ge=0, le=1)] = 0.05
+    known_rows: Annotated[int, Field(ge=1, le=20)] = 2
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None
 
 
@@ -77,6 +87,18 @@ class Method(_Frozen):
     time_limit: Annotated[float, Field(gt=0)] | None = None
 
 
+class Identifiers(_Frozen):
+    key: Path | None = None
+    lookup: Path | None = None
+    max_shift: Annotated[int, Field(ge=1, le=36_500)] = 365
+
+
+DISTINGUISHING_ACTIONS = ("pseudonym", "random", "reversible", "fake")  # equal values stay equal, and others not
+ACTIONS_OF_SETTING = {
+    "key": ("pseudonym", "reversible", "fake", "shift"),
+    "lookup": ("random",),
+    "max_shift": ("shift",),
+}
 METHOD_OF_SETTING: dict[str, MethodName] = {"effort": "local", "time_limit": "global"}
 
 
@@ -86,9 +108,20 @@ class Plan(_Frozen):
     input: Input = Field(default_factory=Input)
     privacy: Privacy = Field(default_factory=Privacy)
     method: Method = Field(default_factory=Method)
+    identifiers: Identifiers = Field(default_factory=Identifiers)
 
     def named(self, *roles: Role) -> list[str]:
         return [name for name, column in self.columns.items() if column.role in roles]
+
+    def released(self) -> list[str]:
+        return [
+            name
+            for name, column in self.columns.items()
+            if column.role in ("quasi", "sensitive", "keep", "weight") or column.action not in (None, "remove")
+        ]
+
+    def only(self, names: Collection[str]) -> "Plan":
+        return self.model_copy(update={"columns": {name: each for name, each in self.columns.items() if name in names}})
 
     def l_of(self, name: str) -> int:
         return self.columns[name].l or self.privacy.l or DEFAULT_L
@@ -98,4 +131,9 @@ class Plan(_Frozen):
         return self.privacy.t if own is None else own
 
 
-SECTIONS: dict[str, type[BaseModel]] = {"input": Input, "privacy": Privacy, "method": Method}
+SECTIONS: dict[str, type[BaseModel]] = {
+    "input": Input,
+    "privacy": Privacy,
+    "method": Method,
+    "identifiers": Identifiers,
+}

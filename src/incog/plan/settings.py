@@ -15,6 +15,9 @@ class TableSettings(TypedDict, total=False):
     person: Names
     household: Names
     weight: Names
+    omit: Names
+    references: Mapping[str, str]
+    known_rows: int
     type: Mapping[str, str]
     missing: Mapping[str, Sequence[str]]
     distance: Mapping[str, str]
@@ -36,15 +39,26 @@ class AssessSettings(TableSettings, HierarchySettings, total=False):
 
 
 class CheckSettings(TableSettings, total=False):
+    action: Mapping[str, str]
     l: int
     t: float
     max_suppressed: float
 
 
 class AnonymizeSettings(CheckSettings, HierarchySettings, total=False):
+    key: str | PathLike[str]
+    lookup: str | PathLike[str]
+    max_shift: int
+    domain: Mapping[str, str]
+    fake: Mapping[str, str]
+    hide_rare: Mapping[str, int]
     method: str
     effort: float
     time_limit: float
     importance: Mapping[str, float]
     min_level: Mapping[str, int]
     max_level: Mapping[str, int]
+
+
+class InitSettings(AnonymizeSettings, total=False):
+    pass

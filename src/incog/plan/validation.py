@@ -8,7 +8,21 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from incog.errors import did_you_mean
-from incog.plan.model import METHOD_OF_SETTING, ROLES, ROLES_OF_SETTING, SECTIONS, Column, Plan
+from incog.plan.model import (
+    ACTIONS_OF_SETTING,
+    DISTINGUISHING_ACTIONS,
+    METHOD_OF_SETTING,
+    ROLES,
+    ROLES_OF_SETTING,
+    SECTIONS,
+    Column,
+    Plan,
+)
+
+_HINTS = {
+    "max_suppressed": " It is a share: write 0.05 for 5%.",
+    "action": " There is no unkeyed hash, because anyone can undo one by hashing likely values.",
+}
 
 
 def problems_in(raw: Mapping[str, Any], as_whole: bool = False) -> list[str]:
@@ -21,6 +35,7 @@ def problems_in(raw: Mapping[str, Any], as_whole: bool = False) -> list[str]:
     if as_whole:
         columns = {name: column for name, column in raw["columns"].items() if isinstance(column, dict)}
         problems += [*_column_problems(columns), *_section_problems(raw, columns)]
+        problems += _identifier_problems(raw.get("identifiers", {}), columns)
     return problems
 
 
@@ -31,7 +46,7 @@ def _in_words(details: ErrorDetails) -> str:
     setting = "method" if path == ["method", "name"] else path[-1]
     if details["type"] != "extra_forbidden":
         demand = details["msg"].replace("Input should be", "must be").replace("Input should", "must")
-        hint = " It is a share: write 0.05 for 5%." if setting == "max_suppressed" else ""
+        hint = _HINTS.get(setting, "")
         return f"{where}`{setting}` {demand}, not {details['input']!r}.{hint}"
     if home := next((name for name, model in SECTIONS.items() if setting in model.model_fields), None):
         return f"{where}`{setting}` is in the wrong place.\nPut it under [{home}]."
@@ -50,9 +65,22 @@ def _column_problems(columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
                 yield f'Column "{name}": `{setting}` applies to {roles} columns, not to {role}.\nRemove it.'
         if isinstance(file := column.get("hierarchy"), str | Path) and not Path(file).is_file():
             yield f'Column "{name}": the hierarchy {file} does not exist.\nCheck the path.'
-    for role in ("person", "household", "weight"):
-        if len(names := [name for name, column in columns.items() if column.get("role") == role]) > 1:
-            yield f"Only one column can be the {role}, but {' and '.join(names)} are.\nChoose one."
+        action = column.get("action")
+        if role == "keep" and action not in (None, "shift"):
+            yield f'Column "{name}": a kept column can only be shifted.\nMake it an identifier to use "{action}".'
+        if role == "person" and action == "shift":
+            yield f'Column "{name}": only dates can be shifted.\nChoose another action.'
+        if "fake" in column and action != "fake":
+            yield f'Column "{name}": `fake` applies only with action = "fake".\nAdd that, or remove it.'
+        if "domain" in column and action not in DISTINGUISHING_ACTIONS:
+            yield f'Column "{name}": `domain` applies only to pseudonyms and fakes.\nAdd an action, or remove it.'
+
+
+def _identifier_problems(settings: Mapping[str, Any], columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    actions = [column.get("action") for column in columns.values()]
+    for setting, users in ACTIONS_OF_SETTING.items():
+        if setting in settings and not any(action in users for action in actions):
+            yield f"`{setting}` is used only by the actions {', '.join(users)}, and no column has one.\nRemove it."
 
 
 def _section_problems(raw: Mapping[str, Any], columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

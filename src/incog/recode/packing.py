@@ -30,6 +30,11 @@ class Ladder:
     word: int
     shifts: list[int]  # the lowest bit that each rung keeps
 
+    def saving_per_bit(self, rung: int) -> float:
+        """What is gained by showing this rung instead of the one above, for the entropy that it adds."""
+        saved = self.mean_costs[rung + 1] - self.mean_costs[rung]
+        return saved / (self.entropies[rung] - self.entropies[rung + 1] + 1e-9)
+
     def mask(self, rung: int) -> int:
         return (1 << self.shifts[-1]) - (1 << self.shifts[rung])
 

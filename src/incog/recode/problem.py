@@ -27,6 +27,21 @@ class Quasi:
     min_level: int
     max_level: int
 
+    def cells(self, levels: Ints) -> Ints:
+        """Each row's position in a table of level x leaf."""
+        return levels.astype(np.uint32) * np.uint32(len(self.hierarchy.leaves)) + self.leaves.astype(np.uint32)
+
+    def nodes(self, levels: Ints) -> Ints:
+        """Each row's position among the labels of all levels, taken in order."""
+        hierarchy = self.hierarchy.levels
+        offsets = np.cumsum([0, *(len(level.values) for level in hierarchy[:-1])])
+        nodes = np.concatenate([level.codes + offset for level, offset in zip(hierarchy, offsets, strict=True)])
+        return nodes.astype(np.uint32).take(self.cells(levels))
+
+    def cell_losses(self, levels: Ints) -> Floats:
+        losses = np.concatenate([share_of_leaves(self.hierarchy, level) for level in range(self.hierarchy.top + 1)])
+        return losses.take(self.cells(levels))
+
 
 @dataclass(frozen=True)
 class Problem:

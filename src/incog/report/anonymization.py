@@ -1,10 +1,12 @@
 """The words for `anonymize`."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from incog.errors import counted
-from incog.report.page import Bars, Grid, Page, Section, listed, percent
-from incog.report.sections import assumptions_section, files_section, guarantee_grid, risk_section, roles_section
+from incog.report.page import Bars, Bullets, Grid, Page, Section, listed, percent
+from incog.report.roles import roles_section
+from incog.report.sections import assumptions_section, files_section, guarantee_grid, risk_section
 
 if TYPE_CHECKING:
     from incog.jobs.results import Anonymization
@@ -13,16 +15,18 @@ _TREATMENTS = {
     "quasi": "made coarser",
     **dict.fromkeys(["sensitive", "keep", "weight"], "unchanged"),
     **dict.fromkeys(["identifier", "person", "household"], "removed"),
-    "": "left out",
+    **dict.fromkeys(["omit", ""], "left out"),
 }
 
 
 def anonymization_page(result: "Anonymization") -> Page:
-    total = result.before.rows
+    total = result.rows + result.suppressed
+    demands = list(dict.fromkeys(finding.demand for finding in result.guarantees))
+    changes = {name: (each.before, each.after) for name, each in result.tables.items()}
     return Page(
         f"Release of {result.source}",
         "good",
-        f"Verified: every group of look-alikes has {listed([finding.demand for finding in result.guarantees], 4)}.",
+        f"Verified: every group of look-alikes has {_in_brief(demands, result)}.",
         [
             f"The highest chance of picking out a known person fell from {percent(result.before.risk.max)} to "
             f"{percent(result.after.risk.max)}."
@@ -30,21 +34,61 @@ def anonymization_page(result: "Anonymization") -> Page:
             else f"The highest chance of picking out a known person is {percent(result.after.risk.max)}.",
             f"{result.rows:,} of {counted(total, 'row')} are released, and {percent(result.loss)} of the detail in "
             "the quasi-identifiers is lost.",
+            *filter(None, [result.secrets]),
         ],
         [
-            risk_section({"Before": result.before, "After": result.after}),
+            *(
+                risk_section({"Before": before, "After": after}, name)
+                for name, (before, after) in (changes or {"": (result.before, result.after)}).items()
+            ),
             _loss_section(result),
             roles_section(result, _TREATMENTS),
             Section("Verification", [_how_verified(result), guarantee_grid(result.guarantees)], "report"),
             assumptions_section(
                 result,
+                *(
+                    [f"A person's rows stay linked, and the attacker knows at most {result.known_rows} of them."]
+                    if result.known_rows
+                    else []
+                ),
                 "This is the only release of these people. Two releases can be combined to narrow a group down.",
                 "A group hides which row is whose. It does not hide that a person is in the table, or what the "
                 "whole group has in common.",
             ),
+            _advice_section(result),
             files_section(release=result.out, report=result.report),
         ],
     )
+
+
+def _in_brief(demands: list[str], result: "Anonymization") -> str:
+    if len(demands) <= 3:
+        return listed(demands)
+    on_people = list(dict.fromkeys(each.demand for each in result.guarantees if each.column is None))
+    return listed([*on_people, "enough variety in each sensitive column"])
+
+
+def _advice_section(result: "Anonymization") -> Section:
+    costliest = [name for name, each in sorted(result.columns.items(), key=lambda item: -item[1].loss) if each.loss > 0]
+    if not costliest:
+        return Section("What to try next", [])
+    telling = sorted(result.columns, key=lambda name: -result.columns[name].bits)[:3]
+    advice = [
+        f"The columns that cost the most are {listed([f'{name} ({percent(result.columns[name].loss)})' for name in costliest[:3]])}. "
+        f"To spare one at the expense of the others, add --importance {shlex.quote(costliest[0] + '=5')}."
+    ]
+    if len(result.columns) > 3:
+        advice.append(
+            f"{listed(telling)} do the most to tell people apart. Leaving out those that the recipient does not need "
+            "makes room for all the rest."
+        )
+    if result.reasons:
+        advice.append("To correct a role, draft a plan with `incog init`, edit it, and pass it with --plan.")
+    if result.method == "global":
+        advice.append("--method local usually loses far less.")
+    if result.known_rows:
+        advice.append("Linked rows cost much detail. One table with no pseudonyms loses less, if that will do.")
+    return Section("What to try next", [Bullets(advice)], "terminal")
 
 
 def _loss_section(result: "Anonymization") -> Section:

@@ -3,13 +3,12 @@
 from typing import TYPE_CHECKING
 
 from incog.errors import counted
-from incog.report.page import Page, listed, percent
+from incog.report.page import Grid, Page, Section, listed, percent
+from incog.report.roles import ROLE_NAMES, roles_section
 from incog.report.sections import (
-    ROLE_NAMES,
     assumptions_section,
     files_section,
     risk_section,
-    roles_section,
     with_role,
 )
 
@@ -39,9 +38,25 @@ def assessment_page(result: "Assessment") -> Page:
         f"have a risk above {percent(risk.threshold)}; {result.sample_uniques:,} match no one else.",
         explanation,
         [
-            risk_section({"This table": result}),
+            *(risk_section({"This table": each}, name) for name, each in (result.tables or {"": result}).items()),
+            _linked_section(result),
             roles_section(result, TREATMENTS),
             assumptions_section(result),
             files_section(risk_of_each_row=result.rows_file, report=result.report),
         ],
     )
+
+
+def _linked_section(result: "Assessment") -> Section:
+    def share(count: int | None, people: int) -> str:
+        return "not measured" if count is None else f"{count:,} ({percent(count / people)})"
+
+    rows = [
+        [str(each.known_rows), share(each.singled_out, each.people), share(each.in_crowd_under_k, each.people)]
+        for each in result.linked
+    ]
+    blocks = (
+        "People have several rows. While an id ties them together, knowing two can be enough where one is not.",
+        Grid(["Rows that the attacker knows", "People who can be singled out", "People among fewer than k"], rows),
+    )
+    return Section("Linked rows", blocks if rows else ())

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from incog.report.assessment import TREATMENTS
 from incog.report.page import Page, Section, listed
-from incog.report.sections import assumptions_section, files_section, guarantee_grid, risk_section, roles_section
+from incog.report.roles import roles_section
+from incog.report.sections import assumptions_section, files_section, guarantee_grid, risk_section, with_role
 
 if TYPE_CHECKING:
     from incog.jobs.results import Check
@@ -21,6 +22,8 @@ def check_page(result: "Check") -> Page:
     ]
     if result.unassigned:
         explanation.append(f"This says nothing about the columns with no role: {listed(result.unassigned)}.")
+    if people := with_role(result, "person"):
+        explanation.append(f"It cannot tell whether {listed(people)} holds pseudonyms or real ids.")
     if any(finding.guarantee == "t" for finding in result.guarantees) and not result.original:
         explanation.append("t was measured from this file's own distribution. Add --original to use the input's.")
     return Page(
@@ -30,7 +33,7 @@ def check_page(result: "Check") -> Page:
         explanation,
         [
             Section("Guarantees", [guarantee_grid(result.guarantees)]),
-            risk_section({"This file": result}),
+            *(risk_section({"This file": each}, name) for name, each in (result.tables or {"": result}).items()),
             roles_section(result, {**TREATMENTS, "identifier": "must be gone or blanked"}),
             assumptions_section(result),
             files_section(report=result.report),

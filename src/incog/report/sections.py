@@ -6,26 +6,16 @@ from typing import TYPE_CHECKING
 from incog.report.page import Bars, Bullets, Grid, Section, listed, percent
 
 if TYPE_CHECKING:
-    from incog.jobs.results import Result
+    from incog.jobs.results import Planned
     from incog.risk.profile import Band, Profile
     from incog.verify.verifier import Finding
 
-ROLE_NAMES = {
-    "quasi": "Could be known to an outsider (quasi)",
-    "sensitive": "Must not be learnt (sensitive)",
-    "keep": "Taken as harmless (keep)",
-    "weight": "Survey weight",
-    "identifier": "Identifies directly (identifier)",
-    "person": "Says whose row it is (person)",
-    "household": "Says whose household it is (household)",
-}
 
-
-def with_role(result: "Result", *roles: str) -> list[str]:
+def with_role(result: "Planned", *roles: str) -> list[str]:
     return [name for name, role in result.roles.items() if role in roles]
 
 
-def risk_section(profiles: Mapping[str, "Profile"]) -> Section:
+def risk_section(profiles: Mapping[str, "Profile"], table: str = "") -> Section:
     first = next(iter(profiles.values()))
     figures = {
         "Rows": [f"{each.rows:,}" for each in profiles.values()],
@@ -50,7 +40,8 @@ def risk_section(profiles: Mapping[str, "Profile"]) -> Section:
         [_band_label(band) for band in first.distribution],
         {title: [band.rows / each.rows for band in each.distribution] for title, each in profiles.items()},
     )
-    return Section("Risk", [chart, Grid(["", *profiles], [[label, *cells] for label, cells in figures.items()])])
+    title = f"Risk in {table}, joined to the tables above it" if table else "Risk"
+    return Section(title, [chart, Grid(["", *profiles], [[label, *cells] for label, cells in figures.items()])])
 
 
 def _band_label(band: "Band") -> str:
@@ -63,10 +54,10 @@ def _band_label(band: "Band") -> str:
 
 def guarantee_grid(findings: Sequence["Finding"]) -> Grid:
     return Grid(
-        ["Every group must have", "Worst group", "Rows that fail", "Result"],
+        ["Every group must have", "Worst group", "Rows that fail", "Planned"],
         [
             [
-                each.demand,
+                each.demand + f" ({each.table})" * bool(each.table),
                 f"{each.achieved:.4g}" if each.guarantee == "t" else f"{each.achieved:,}",
                 f"{each.failing_rows:,}",
                 "met" if each.passed else "NOT MET",
@@ -76,16 +67,9 @@ def guarantee_grid(findings: Sequence["Finding"]) -> Grid:
     )
 
 
-def roles_section(result: "Result", treatments: Mapping[str, str]) -> Section:
-    """`treatments` says what was done with each role's columns; "" is for those with no role."""
-    groups = [(title, with_role(result, role), role) for role, title in ROLE_NAMES.items()]
-    groups.append(("No role given", list(result.unassigned), ""))
-    rows = [[title, ", ".join(names), treatments[role]] for title, names, role in groups if names]
-    return Section("Columns", [Grid(["Role", "Columns", "Treatment"], rows, numeric_from=3)])
-
-
-def assumptions_section(result: "Result", *more: str) -> Section:
+def assumptions_section(result: "Planned", *more: str) -> Section:
     unprotected = with_role(result, "sensitive", "keep", "weight")
+    unprotected += [name for name, action in result.actions.items() if action == "shift" and name not in unprotected]
     items = [
         f"The attacker may know a person's {listed(with_role(result, 'quasi'), 60)}, and that the person is in the "
         "table. People who agree on all of these form a group.",
@@ -95,6 +79,10 @@ def assumptions_section(result: "Result", *more: str) -> Section:
         else "Each row is taken to be a different person.",
         "A blank or a * is counted as a value of its own, never as a match for other values. "
         "A missing sensitive value adds no diversity.",
+        *(
+            ["Roles marked as detected come from the columns' names and values, not from a person."]
+            * bool(result.reasons)
+        ),
         *more,
         "These figures are evidence for a reviewer. They are not a statement of legal compliance.",
     ]

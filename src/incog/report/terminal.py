@@ -25,7 +25,7 @@ def show(page: Page) -> None:
             elif isinstance(block, Bullets):
                 console.print("\n".join(f"- {printable(item)}" for item in block.items))
             elif isinstance(block, str):
-                console.print(printable(block), soft_wrap=section.shown_in == "terminal")
+                console.print(printable(block), soft_wrap=section.title == "Files")
 
 
 def _table(grid: Grid) -> Table:

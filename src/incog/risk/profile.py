@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from incog.arrays import Ints
+from incog.arrays import Bools, Ints
 
 _BAND_STARTS = (1, 2, 3, 5, 11, 20, 50, 100)
 
@@ -72,3 +72,23 @@ def profile(rows: Ints, people: Ints, threshold: float, sensitive: dict[str, Sen
         distribution=tuple(map(Band, _BAND_STARTS, largest, map(int, in_band))),
         sensitive=sensitive,
     )
+
+
+@dataclass(frozen=True)
+class LinkedRisk:
+    """An attacker knows some of a person's rows, and can see which rows belong together. None is "not measured"."""
+
+    known_rows: int
+    people: int
+    singled_out: int | None  # people for whom some such rows match no one else
+    in_crowd_under_k: int | None
+
+
+def linked_risk(known_rows: int, people: Ints, crowds: Ints | None, k: int) -> LinkedRisk:
+    def people_with(rows: Bools) -> int:
+        return int(np.count_nonzero(np.bincount(people[rows])))
+
+    everyone = people_with(people >= 0)
+    if crowds is None:
+        return LinkedRisk(known_rows, everyone, None, None)
+    return LinkedRisk(known_rows, everyone, people_with(crowds == 1), people_with(crowds < k))

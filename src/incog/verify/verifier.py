@@ -16,16 +16,18 @@ class Finding:
 
     guarantee: str
     column: str | None
+    table: str  # "" for a lone table, or for all of them
     demand: str
     required: float
     achieved: float  # in the worst class
-    failing_classes: int
     failing_rows: int
     passed: bool
 
 
 def literal_classes(table: Table, quasi: Sequence[str]) -> Ints:
     """Each row's class number. A blank or a `*` is a value like any other, never a wildcard."""
+    if not quasi:
+        return pl.zeros(table.rows, pl.UInt32, eager=True).to_numpy()
     cells = pl.DataFrame({f"c{index}": _literal(table, name) for index, name in enumerate(quasi)})
     first_rows = cells.lazy().with_row_index("row").select("row", first=pl.col("row").first().over(cells.columns))
     numbers = (pl.col("row") == pl.col("first")).cum_sum() - 1
@@ -40,17 +42,17 @@ def _literal(table: Table, name: str) -> pl.Series:
     return column.to_physical()
 
 
-def measure(guarantee: Guarantee, classes: Ints) -> Finding:
+def measure(guarantee: Guarantee, classes: Ints, table: str) -> Finding:
     figures = guarantee.measure(classes)
     failing = ~guarantee.holds(figures)
     failing_rows = int(failing.gather(classes).sum()) if failing.any() else 0
     return Finding(
         guarantee.symbol,
         guarantee.column,
+        table,
         guarantee.describe(),
         guarantee.bound,
         guarantee.worst(figures),
-        int(failing.sum()),
         failing_rows,
         passed=failing_rows == 0,
     )

@@ -67,8 +67,7 @@ def _similar_together(packed: Packed, partition: Partition, random: np.random.Ge
         worth = math.inf
         shake = random.lognormal(0, 0.4)
         for rung in range(len(ladder.levels) - 1, 0, -1):
-            saved = ladder.mean_costs[rung] - ladder.mean_costs[rung - 1]
-            worth = min(worth, shake * saved / (ladder.entropies[rung - 1] - ladder.entropies[rung] + 1e-9))
+            worth = min(worth, shake * ladder.saving_per_bit(rung - 1))
             low, high = ladder.shifts[rung - 1 : rung + 1]
             fields.append((-worth if rung < ladder.allowed else -math.inf, -rung, ladder.word, low, high - low))
     keys = packed.keys.take(partition.rows[partition.starts[:-1]], axis=1)

@@ -1,0 +1,221 @@
+"""Gives each column a role, and the reason for it. A reason never quotes a value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from incog.detect import headers, shapes
+from incog.detect.evidence import Evidence
+from incog.errors import InputError
+from incog.plan.model import Role
+from incog.table.classes import find_classes
+
+_HIDE_WORDS_HELD_BY_UNDER = 3
+_LEAST_MINORITY = 0.005
+_ONE_PER_PERSON = ("UUID", "record number", "national number", "email", "card or account number", "phone", "full name")
+
+
+@dataclass(frozen=True)
+class Detection:
+    role: Role
+    kind: str
+    reason: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
+    """For the columns of one table."""
+    _refuse_a_missing_header(columns)
+    found = {column.meaning.name: classify(column) for column in columns}
+    in_doubt = [column for column in columns if found[column.meaning.name].kind == "other"]
+    for column in shapes.coordinate_columns(in_doubt):
+        found[column.meaning.name] = _by_values("identifier", "coordinate")
+    sensitive = [column for column in columns if found[column.meaning.name].role == "sensitive"]
+    for column in in_doubt:
+        if twin := next((other for other in sensitive if _says_the_same(column, other)), None):
+            found[column.meaning.name] = replace(
+                found[twin.meaning.name], reason=f"it is another form of {twin.header}"
+            )
+    for role in ("weight", "household"):
+        for name in [name for name, detection in found.items() if detection.role == role][1:]:
+            found[name] = Detection("quasi" if role == "weight" else "identifier", "other", f"a second {role} column")
+    return found | find_person(columns, found)
+
+
+def classify(column: Evidence) -> Detection:
+    """The first rule that fits. Strong signs of an identifier come first, and doubt gives a quasi-identifier."""
+    if kind := shapes.unmistakable_kind(column):
+        return _by_values("identifier", kind)
+    if column.meaning.type == "date":
+        return _date(column)
+    if detection := _identifier_by_name(column):
+        return detection
+    if headers.SURVEY_WEIGHT.occur_in(column.described) and len(column.numbers) and column.numbers[0] >= 1:
+        return _by_name("weight", "survey weight")
+    if headers.POSTCODE.occur_in(column.described):
+        return _by_name("quasi", "postcode")
+    if shapes.is_postcode(column):
+        return _by_values("quasi", "postcode")
+    if shapes.is_free_text(column) and not shapes.holds_addresses(column):
+        return _by_values("identifier", "free text")
+    topic = headers.sensitive_topic(column.described)
+    if topic is None and headers.KNOWN_TO_OTHERS.occur_in(column.described):
+        return Detection("quasi", "trait", "its name suggests something that others could know")
+    if detection := _identifier_by_values(column, has_telling_name=topic is not None):
+        return detection
+    if topic:
+        return _sensitive(column, _by_name("sensitive", topic))
+    if topic := shapes.sensitive_topic(column):
+        return _sensitive(column, _by_values("sensitive", topic))
+    if shapes.is_mostly_unique_text(column):
+        return Detection("identifier", "unique text", "most of its values are different, so they could name someone")
+    return Detection("quasi", "other", "nothing shows that it is harmless")
+
+
+def _by_name(role: Role, kind: str) -> Detection:
+    return Detection(role, kind, f"{kind}, going by its name")
+
+
+def _by_values(role: Role, kind: str) -> Detection:
+    return Detection(role, kind, f"{kind}, going by its values")
+
+
+def _date(column: Evidence) -> Detection:
+    days = column.meaning.dates.days.drop_nulls().n_unique()
+    has_day_level = 1 < days < column.meaning.keys.filter(column.meaning.dates.days.is_not_null()).n_unique()
+    return Detection("quasi", "date", "date; the exact day is never released", {"min_level": 1 + has_day_level})
+
+
+def _identifier_by_name(column: Evidence) -> Detection | None:
+    words = column.words
+    if headers.FREE_TEXT.occur_in(words) and column.meaning.type != "number":
+        return _by_name("identifier", "free text")
+    # "has_phone" or "licence type" holds a handful of answers, not the thing itself.
+    is_short_list = column.distinct <= 8 and column.uniqueness < 0.2
+    if is_short_list:
+        return _by_name("identifier", "record number") if _is_plainly_a_person_id(words) else None
+    is_place = headers.POSTCODE.occur_in(words) or headers.KNOWN_TO_OTHERS.occur_in(words)
+    for kind, phrases in headers.DIRECT.items():
+        if phrases.occur_in(words) and not (kind == "address" and is_place):
+            return _by_name("identifier", kind)
+    if (
+        headers.NAME.occur_in(words)
+        and not headers.sensitive_topic(words)
+        and (not is_place or ("nom de" in words and "naissance" in words))
+    ):
+        return _by_name("identifier", "name")
+    if headers.NAME_ALONE.fullmatch(words) and column.meaning.type == "category":
+        return _by_name("identifier", "name")
+    is_id, is_varied = headers.names_an_id(column.described), column.uniqueness >= 0.5 or column.distinct > 200
+    if (
+        headers.HOUSEHOLD.occur_in(words)
+        and (is_id or " " not in words or "hid" in words.split())
+        and column.distinct > 30
+    ):
+        return _by_name("household", "household number")
+    if headers.names_a_person_id(words) and (is_id or column.distinct > 20):
+        return _by_name("identifier", "record number")
+    is_count = words.startswith(("num ", "number ", "no of", "nbr ")) and column.uniqueness < 0.5
+    if is_id and is_varied and not is_count and not is_place and (column.is_whole or column.meaning.type != "number"):
+        is_code_list = headers.sensitive_topic(words) and column.uniqueness < 0.3
+        return None if is_code_list else _by_name("identifier", "record number")
+    return None
+
+
+def _is_plainly_a_person_id(words: str) -> bool:
+    return headers.names_a_person_id(words) and (words.endswith("id") or headers.PERSON_ID.occur_in(words))
+
+
+def _identifier_by_values(column: Evidence, has_telling_name: bool) -> Detection | None:
+    if shapes.is_row_number(column) and not (has_telling_name and column.is_sorted):
+        return _by_values("identifier", "row number")
+    if shapes.holds_addresses(column):
+        return _by_values("identifier", "address")
+    if shapes.holds_names(column) and not shapes.sensitive_topic(column):
+        return _by_values("identifier", "name")
+    if shapes.is_record_code(column) and not (has_telling_name and column.uniqueness < 0.3):
+        return _by_values("identifier", "record number")
+    if not has_telling_name and shapes.may_be_record_number(column):
+        return _by_values("identifier", "record number")
+    return None
+
+
+def _sensitive(column: Evidence, detection: Detection) -> Detection:
+    """A sensitive column is released as it is, so it needs enough variety to hide in, and no stray names."""
+    counts = column.meaning.merged().counts[(column.meaning.merged().values != "").to_numpy()]
+    if len(counts) < 2 or counts.sum() - counts.max() < _LEAST_MINORITY * column.meaning.table.rows:
+        return Detection("omit", detection.kind, f"{detection.reason}, but too few rows differ for groups to hide them")
+    if (
+        column.meaning.type == "number"
+        and not column.meaning.numbers.values.filter(column.meaning.folded != "").has_nulls()
+    ):
+        return detection
+    return replace(detection, settings={"hide_rare": _HIDE_WORDS_HELD_BY_UNDER})
+
+
+def _says_the_same(column: Evidence, other: Evidence) -> bool:
+    """As a code and its description do. Releasing one as it is would undo any protection of the other."""
+    ours, theirs = column.meaning.column, other.meaning.column
+    if (
+        min(column.distinct, other.distinct) < 3
+        or column.uniqueness > 0.5
+        or not 0.8 < column.distinct / other.distinct < 1.25
+    ):
+        return False
+    pairs = len(find_classes([ours.codes, theirs.codes], len(ours.codes)).sizes)
+    return pairs <= 1.1 * min(len(ours.values), len(theirs.values))
+
+
+def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> dict[str, Detection]:
+    """The identifier, if any, that shows several rows to be one person's."""
+
+    def kind(column: Evidence) -> str:
+        detection = found[column.meaning.name]
+        return "full name" if detection.kind == "name" and column.share(r"\w[ ,]+\w") > 0.8 else detection.kind
+
+    ids = [column for column in columns if found[column.meaning.name].role == "identifier" and column.distinct]
+    named = [column for column in ids if headers.names_a_person_id(column.words) and kind(column) != "name"]
+    complete = [column for column in named if column.filled >= 0.5 * column.meaning.table.rows]
+    unnamed = [
+        column
+        for column in ids
+        if kind(column) in _ONE_PER_PERSON
+        and not headers.NOT_A_PERSON.occur_in(column.words)
+        and column.filled >= 0.9 * column.meaning.table.rows
+        and (column.distinct >= 30 or column.uniqueness > 0.3)
+        and np.median(column.counts) <= 200
+    ]
+    # Of several, the coarsest is the safe choice: it counts the fewest people.
+    repeating = [column for column in complete or unnamed if column.uniqueness < 1]
+    if not repeating:
+        return {}
+    person = min(repeating, key=lambda column: (kind(column) in ("full name", "phone"), column.distinct))
+    detection = found[person.meaning.name]
+    return {
+        person.meaning.name: Detection("person", detection.kind, f"{detection.reason}; it repeats, so k counts people")
+    }
+
+
+def fake_style(column: Evidence) -> str:
+    kind = classify(column).kind
+    if kind in ("email", "address"):
+        return kind
+    if column.share(r"\d") >= 0.5 and kind != "name":
+        return "code"
+    if column.share(r"\w[ ,]+\w") >= 0.5:
+        return "name"
+    return "first name" if headers.GIVEN_NAME.occur_in(column.words) else "last name"
+
+
+def _refuse_a_missing_header(columns: Sequence[Evidence]) -> None:
+    """Someone's row, taken for the header, would be released as column names."""
+    repeated = [column for column in columns if column.header in column.meaning.column.values]
+    identifying = any(shapes.looks_like_a_value(column.header) for column in columns)
+    has_words = any(not column.header.isdigit() for column in columns)
+    if identifying or (has_words and len(repeated) * 2 >= len(columns) and len(columns) > 1):
+        raise InputError(
+            f"{columns[0].meaning.table.source}: the first row looks like data, not like the columns' names.\n"
+            "Add a header or, if it is one, give the roles yourself."
+        )

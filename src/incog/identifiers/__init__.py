@@ -1,0 +1,1 @@
+"""Replacements for direct identifiers, and the private files that make them repeatable."""

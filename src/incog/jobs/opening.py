@@ -1,0 +1,136 @@
+"""Reads a job's tables and completes its plan: from detection, then the plan file, then keywords."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from incog.detect import headers
+from incog.detect.evidence import Evidence
+from incog.detect.roles import Detection, classify, detect_roles, find_person
+from incog.jobs.bundle import Bundle
+from incog.jobs.dataset import optional_path
+from incog.jobs.linking import link_tables
+from incog.plan.draft import Draft, Raw
+from incog.plan.model import Input
+from incog.plan.names import Names, qualified
+from incog.progress import announce
+from incog.table.collection import open_collection
+from incog.table.files import Data, PathName, path_of, read_table
+from incog.table.meaning import meaning_of
+from incog.table.model import ReadRequest, Table
+from incog.threads import in_parallel
+
+Tables = Mapping[str, Data]
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    tables: dict[str, Table]
+    headers: dict[str, tuple[str, ...]]
+    foreign_keys: dict[str, str]
+    files: tuple[Path | None, ...]
+
+
+def read_source(data: "Data | Tables", settings: Input, wanted: Callable[[str], bool]) -> Source:
+    """Several tables are read whole, since any column may turn out to join them."""
+    announce("Reading the data")
+    request = ReadRequest(wanted, settings.separator, settings.sheet, settings.table)
+    collection = open_collection(data, request)
+    if collection is None:
+        table = read_table(data, request).under(settings.conventions)
+        return Source(table.source, {"": table}, {"": table.names}, {}, (path_of(data),))
+    tables = {name: read(replace(request, wanted=lambda _: True)) for name, read in collection.readers.items()}
+    return Source(
+        collection.source,
+        {
+            name: table.renamed(tuple(qualified(name, column) for column in table.names)).under(settings.conventions)
+            for name, table in tables.items()
+        },
+        {name: table.names for name, table in tables.items()},
+        {qualified(key.table, key.column): qualified(key.parent, key.parent_column) for key in collection.foreign_keys},
+        collection.files,
+    )
+
+
+def open_bundle(
+    data: "Data | Tables",
+    plan: PathName | None,
+    settings: Mapping[str, Any],
+    accepted: Collection[str],
+    may_be_absent: Collection[str] = (),
+) -> Bundle:
+    draft = Draft(optional_path(plan), settings, accepted)
+
+    def wanted(name: str) -> bool:
+        return not draft.gives_roles or draft.mentions(name) or headers.names_a_person_id(headers.words_of(name))
+
+    source = read_source(data, draft.input(), wanted)
+    names = Names(source.name, source.headers)
+    columns = draft.stated(names, may_be_absent)
+    evidence = {table: _evidence(table, source, draft.gives_roles, columns) for table in source.tables}
+    found: dict[str, Detection] = {}
+    for each in filter(None, evidence.values()):
+        found |= _detect_person(each, columns) if draft.gives_roles else detect_roles(each)
+
+    reasons = {}
+    for name, detection in found.items():
+        if not draft.gives_roles or detection.role == "person":
+            was_identifier = (
+                {"action": "remove"} if _role(columns, name) == "identifier" and "" in source.tables else {}
+            )
+            own = columns[name] if isinstance(columns.get(name), dict) else {}
+            columns[name] = {**detection.settings, **was_identifier, **own, "role": detection.role}
+            reasons[name] = detection.reason
+    order = [""] if "" in source.tables else link_tables(evidence, found, source.foreign_keys, columns, reasons, draft)
+    for table in source.tables.values():
+        for role in ("person", "household", "weight"):
+            if len(rivals := [name for name in table.names if _role(columns, name) == role]) > 1:
+                draft.problems.append(
+                    f"Only one column can be the {role}, but {' and '.join(rivals)} are.\nChoose one."
+                )
+    return Bundle(
+        source.name,
+        draft.complete(columns, names),
+        {name: source.tables[name] for name in order},
+        source.headers,
+        reasons,
+        (*source.files, optional_path(plan)),
+        {column.meaning.name: column.meaning for each in evidence.values() for column in each},
+    )
+
+
+def _role(columns: Raw, name: str) -> object:
+    return columns[name].get("role") if isinstance(columns.get(name), dict) else None
+
+
+def _evidence(name: str, source: Source, roles_are_given: bool, columns: Raw) -> list[Evidence]:
+    """With roles given for a lone table, all that is left to detect is an id that repeats."""
+    table = source.tables[name]
+    header_of = dict(zip(table.names, source.headers[name], strict=True))
+    examined = list(table.columns)
+    if roles_are_given and not name:
+        ids = [each for each in examined if _role(columns, each) in (None, "identifier", "omit")]
+        is_needed = all(_role(columns, each) != "person" for each in examined)
+        examined = [
+            each for each in ids if is_needed and _is_plain(table, each) and table.columns[each].n_unique() < table.rows
+        ]
+    for each in examined:
+        if not _is_plain(table, each) and not roles_are_given:
+            columns.setdefault(each, {"role": "omit"})
+    examined = [each for each in examined if _is_plain(table, each)]
+    return in_parallel(lambda each: Evidence(header_of[each], meaning_of(table, each, None, None)), examined)
+
+
+def _is_plain(table: Table, name: str) -> bool:
+    dtype = table.columns[name].dtype
+    return not dtype.is_nested() and str(dtype) not in ("Binary", "Object")
+
+
+def _detect_person(evidence: list[Evidence], columns: Raw) -> dict[str, Detection]:
+    found = {column.meaning.name: classify(column) for column in evidence}
+    if any(_role(columns, name) == "person" for name in found):
+        return found
+    candidates = [column for column in evidence if _role(columns, column.meaning.name) in (None, "identifier", "omit")]
+    return found | find_person(candidates, found)
