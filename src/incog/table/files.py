@@ -1,21 +1,30 @@
 """Chooses the reader or the writer for a source."""
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from incog.errors import InputError
-from incog.table.formats import delimited, parquet
+from incog.errors import InputError, raise_together
+from incog.table.databases.urls import Server, is_sqlite_url, locate
+from incog.table.formats import delimited, parquet, unreadable
+from incog.table.formats.text import Text
+from incog.table.limits import MAX_CELL_BYTES
 from incog.table.model import ReadRequest, Table, from_frame, tidy_names
 
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+
+    from incog.table.databases.base import Database
 
 PathName: TypeAlias = str | PathLike[str]
 Data: TypeAlias = "PathName | pl.DataFrame | pl.LazyFrame | pandas.DataFrame | pyarrow.Table"
@@ -25,47 +34,170 @@ Data: TypeAlias = "PathName | pl.DataFrame | pl.LazyFrame | pandas.DataFrame | p
 class Format:
     read: Callable[[Path, str, ReadRequest], Table]
     write: Callable[[Table, Path], None]
+    option: str | None = None  # the one of ReadRequest's settings that applies
 
 
-_CSV = Format(delimited.read, lambda table, path: delimited.write(table, path, ";" if table.separator == ";" else ","))
-_TSV = Format(delimited.read, lambda table, path: delimited.write(table, path, "\t"))
-_PARQUET = Format(parquet.read, parquet.write)
-FORMATS = {".csv": _CSV, ".txt": _CSV, ".tsv": _TSV, ".tab": _TSV, ".parquet": _PARQUET, ".pq": _PARQUET}
+def _later(module: str, function: str, *first: str) -> Callable[..., Any]:
+    """Imports on first use, so that reading CSV does not wait for the other formats' libraries."""
+    return lambda *rest: getattr(import_module(f"incog.table.{module}"), function)(*first, *rest)
+
+
+def _text_formats(text: Text, option: str | None, *endings: str) -> dict[str, Format]:
+    writers = {"": text.write, ".gz": text.write_packed}
+    return {ending + packed: Format(text.read, writers[packed], option) for ending in endings for packed in writers}
+
+
+def _statistical(read_as: str, write_as: str) -> Format:
+    return Format(
+        _later("formats.statistical", "read", read_as), _later("formats.statistical_writer", "write", write_as)
+    )
+
+
+_JSON_LINES = Text(_later("formats.json_lines", "parse"), _later("formats.json_lines", "write"))
+_WORKBOOK = Format(_later("formats.workbooks", "read"), _later("formats.xlsx", "write"), "sheet")
+SQLITE = Format(_later("databases.sqlite", "read"), _later("databases.sqlite", "write"), "table")
+FORMATS = {
+    **_text_formats(Text(delimited.parse, delimited.write), "separator", ".csv", ".txt"),
+    **_text_formats(Text(delimited.parse, partial(delimited.write, separator="\t")), "separator", ".tsv", ".tab"),
+    **_text_formats(_JSON_LINES, None, ".jsonl", ".ndjson"),
+    **dict.fromkeys([".parquet", ".pq"], Format(parquet.read, parquet.write)),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _WORKBOOK),
+    ".sav": _statistical("sav", "sav"),
+    ".zsav": _statistical("sav", "zsav"),
+    ".dta": _statistical("dta", "dta"),
+    ".xpt": _statistical("xpt", "xpt"),
+    ".sas7bdat": _statistical("sas7bdat", "xpt"),
+    **dict.fromkeys([".sqlite", ".sqlite3", ".db"], SQLITE),
+}
+_WRITTEN_AS = {".xlsm": ".xlsx", ".xls": ".xlsx", ".ods": ".xlsx", ".sas7bdat": ".xpt"}
+_APPLIES_TO = {"separator": "CSV and TSV files", "sheet": "workbooks", "table": "databases"}
+
+
+def split_name(path: PathName) -> tuple[str, str]:
+    """The stem, and the ending in lower case. That of a.csv.gz is .csv.gz."""
+    path = Path(path)
+    if path.suffix.lower() == ".gz":
+        return Path(path.stem).stem, Path(path.stem).suffix.lower() + ".gz"
+    return path.stem, path.suffix.lower()
+
+
+def writable_ending(path: PathName) -> str:
+    """That of the same format, or of the nearest one that incog writes."""
+    _, ending = split_name(path)
+    return _WRITTEN_AS.get(ending, ending) if ending in FORMATS else ".csv"
 
 
 def format_to_write(path: Path) -> Format:
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"incog cannot write {path}.\nEnd its name with one of {', '.join(FORMATS)}.")
-    return FORMATS[path.suffix.lower()]
+    _, ending = split_name(path)
+    if ending in _WRITTEN_AS:
+        raise InputError(f"incog reads {ending} files but cannot write them.\nEnd the name with {_WRITTEN_AS[ending]}.")
+    if ending not in FORMATS:
+        endings = [each for each in FORMATS if each not in _WRITTEN_AS]
+        raise InputError(f"incog cannot write {path}.\nEnd its name with one of {', '.join(endings)}.")
+    return FORMATS[ending]
+
+
+def file_name(name: str) -> str:
+    """The name of a table or a database may hold anything."""
+    return re.sub(r'^\.|[\x00-\x1f/\\:*?"<>|]', "_", name)
 
 
 def release_beside(data: PathName) -> Path:
     """Where a release goes if the user does not say."""
-    path = Path(data)
-    return path.parent / f"{path.stem}.anonymized{path.suffix if path.suffix.lower() in FORMATS else '.csv'}"
+    place = locate(data)
+    if isinstance(place, Server):
+        return Path(f"{file_name(place.database) or 'database'}.anonymized.sqlite")
+    if place.is_dir():
+        folder = named_folder(place)
+        return folder.parent / f"{folder.name}.anonymized"
+    ending = writable_ending(place)
+    if is_database(data) and FORMATS[ending] is not SQLITE:
+        ending = ".sqlite"
+    return place.parent / f"{split_name(place)[0]}.anonymized{ending}"
+
+
+def named_folder(folder: Path) -> Path:
+    return folder.resolve() if folder.name in ("", "..") else folder
+
+
+def place_of(data: object) -> Path | Server | None:
+    return locate(data) if isinstance(data, str | PathLike) else None
 
 
 def path_of(data: "Data | None") -> Path | None:
-    return Path(data) if isinstance(data, str | PathLike) else None
+    """None for a frame or a server."""
+    place = place_of(data)
+    return place if isinstance(place, Path) else None
+
+
+def is_database(data: object) -> bool:
+    place = place_of(data)
+    return isinstance(place, Server) or (place is not None and _format_to_read(data, place) is SQLITE)
+
+
+def _format_to_read(data: object, path: Path) -> Format:
+    return SQLITE if is_sqlite_url(data) else FORMATS.get(split_name(path)[1], FORMATS[".csv"])
+
+
+@contextmanager
+def open_database(place: Path | Server) -> Iterator["Database"]:
+    opening: AbstractContextManager[Database]
+    if isinstance(place, Server):
+        opening = _later("databases.postgres", "opened")(place)
+    else:
+        opening = _later("databases.sqlite", "opened")(place, place.name)
+    with _reading(place), opening as database:
+        yield database
 
 
 def read_table(data: Data, request: ReadRequest) -> Table:
-    path = path_of(data)
-    table = from_frame(_as_polars(data), "the table", request) if path is None else _read_file(path, request)
+    place = place_of(data)
+    if place is None:
+        refuse_other_options(request, None, "a frame")
+        table = from_frame(_as_polars(data), "the table", request)
+    elif isinstance(place, Server):
+        refuse_other_options(request, "table", str(place))
+        with open_database(place) as database:
+            table = database.read(request)
+    else:
+        format = _format_to_read(data, place)
+        refuse_other_options(request, format.option, place.name)
+        with _reading(place):
+            table = format.read(place, place.name, request)
     if table.rows == 0:
         raise InputError(f"{table.source} has a header but no rows.\nGive a table with at least one row.")
+    if table.separator is None:  # delimited text has been measured already
+        _refuse_huge_cells(table)
     return table
 
 
-def _read_file(path: Path, request: ReadRequest) -> Table:
+def refuse_other_options(request: ReadRequest, option: str | None, source: str) -> None:
+    raise_together(
+        [
+            f"--{other} applies to {kind}, not to {source}.\nLeave it out."
+            for other, kind in _APPLIES_TO.items()
+            if other != option and getattr(request, other) is not None
+        ]
+    )
+
+
+def _refuse_huge_cells(table: Table) -> None:
+    for name, column in table.columns.items():
+        if column.dtype == pl.String and len(huge := (column.str.len_bytes() > MAX_CELL_BYTES).arg_true()):
+            raise InputError(
+                f'{table.place(huge[0])}: a cell of "{name}" is over the limit of {MAX_CELL_BYTES >> 20} MB.\n'
+                "Shorten it, or leave the column out."
+            )
+
+
+@contextmanager
+def _reading(place: Path | Server) -> Iterator[None]:
     try:
-        return FORMATS.get(path.suffix.lower(), _CSV).read(path, path.name, request)
+        yield
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.\nCheck the path.") from None
-    except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"Cannot read {path}: {str(error).splitlines()[0]}\nCheck that the file is whole and its ending is right."
-        ) from None
+        raise InputError(f"Cannot read {place}: {error.strerror or error}.\nCheck the path.") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
+        raise unreadable(place, error) from None
 
 
 def _as_polars(data: Any) -> pl.DataFrame:

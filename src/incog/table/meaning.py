@@ -17,6 +17,7 @@ from incog.table.numbers import Numbers, read_numbers
 ValueType = Literal["number", "date", "code", "category"]
 
 MISSING_WORDS = ["na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", ".", "missing", "n/d"]
+_SPREADSHEET_ERRORS = ["#null!", "#value!", "#div/0!", "#ref!", "#num!", "#name?"]
 _DASHES = ["-", "--", "–", "—"]
 _CODE_NAME = re.compile(r"zip|post.?code|postal|fips|puma|icd|(?<![a-z])(cp|plz|fsa|code)(?![a-z])", re.IGNORECASE)
 _CODE = r"^[a-z0-9][a-z0-9 ./\-]{1,15}$"
@@ -48,7 +49,7 @@ class Meaning:
         if self.stated_missing is not None:
             words = fold(pl.Series(self.stated_missing, dtype=pl.String)).to_list()
         else:
-            words = MISSING_WORDS + ([] if (folded == "+").any() else _DASHES)
+            words = MISSING_WORDS + _SPREADSHEET_ERRORS + ([] if (folded == "+").any() else _DASHES)
             two_letters = self.column.values.str.contains(r"^\s*[A-Z]{2}\s*$")
             if two_letters.sum() >= max(3, 0.8 * len(folded)):
                 words.remove("na")  # among country codes it is Namibia

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -11,10 +12,9 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.errors import InputError
+from incog.table.codebook import Quotes, Variable
 from incog.table.coding import Coded, code
-
-MAX_COLUMNS = 20_000
-MAX_CELL_BYTES = 16 << 20
+from incog.table.limits import refuse_too_wide
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ class Table:
     lines: Ints | None = None  # where each row starts in the source
     separator: str | None = None
     conventions: Conventions = field(default_factory=Conventions)
+    name_in_database: str | None = None
+    codebook: Mapping[str, Variable] = field(default_factory=dict)
+    quotes: Quotes = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         if self.lines is None:
@@ -90,7 +93,21 @@ class Table:
 
     def label(self, name: str) -> str:
         """The column's description, in formats that store one."""
-        return ""
+        return self.variable(name).label
+
+    def variable(self, name: str) -> Variable:
+        """Codes and value labels hold only for the column that they came with, never for what took its place."""
+        variable = self.codebook.get(name, Variable())
+        return variable if variable.plain is self.columns.get(name) else Variable(variable.label)
+
+    def stored(self, name: str) -> pl.Series:
+        """The cells as the file holds them: codes in place of labels, and each kind of missing value apart."""
+        variable = self.variable(name)
+        if variable.codes is None:
+            return self.columns[name].alias("")
+        if variable.tags is None:
+            return variable.codes
+        return ("." + variable.tags).fill_null(as_text(variable.codes)).replace("", None)
 
     def with_columns(self, replaced: Mapping[str, pl.Series]) -> "Table":
         return replace(self, columns={**self.columns, **replaced})
@@ -99,14 +116,31 @@ class Table:
         """Only these columns and rows. Each replacement already has one value for each of `rows`."""
         positions = pl.Series(rows, dtype=pl.UInt32)
         columns = {name: replaced[name] if name in replaced else self.columns[name].gather(positions) for name in names}
-        return replace(self, names=tuple(names), columns=columns, rows=len(rows), lines=None)
+        release = replace(self, names=tuple(names), columns=columns, rows=len(rows), lines=None, quotes={})
+
+        @cache
+        def shown(name: str) -> set[str]:
+            return set(release.text(name).unique()) if name in columns else set()
+
+        def discloses(label: str) -> bool:
+            return any(value not in shown(name) for name, value in self.quotes.get(label, ()))
+
+        def described(name: str) -> Variable:
+            variable, column = self.variable(name), columns[name]
+            variable = variable.recoded(column) if name in replaced else variable.gathered(positions, column)
+            return variable.without_labels(discloses)
+
+        return replace(release, codebook={name: described(name) for name in names if name in self.codebook})
 
     def under(self, stated: Conventions) -> "Table":
         """What the user states overrides what the format suggests."""
         return replace(self, conventions=replace(stated, decimal=stated.decimal or self.conventions.decimal))
 
     def renamed(self, names: tuple[str, ...]) -> "Table":
-        return replace(self, names=names, columns=dict(zip(names, self.columns.values(), strict=True)))
+        old_names = dict(zip(names, self.columns, strict=True))
+        columns = {name: self.columns[old] for name, old in old_names.items()}
+        codebook = {name: self.codebook[old] for name, old in old_names.items() if old in self.codebook}
+        return replace(self, names=names, columns=columns, codebook=codebook)
 
     def plain(self) -> "Table":
         """Without lists of categories, which would also name the values of rows that are gone."""
@@ -139,8 +173,7 @@ def name_key(name: str) -> str:
 
 def tidy_names(header: Sequence[str], place: str) -> tuple[str, ...]:
     """Trim the names, number the blank ones and refuse repeats."""
-    if len(header) > MAX_COLUMNS:
-        raise InputError(f"{place}: {len(header):,} columns, but the limit is {MAX_COLUMNS:,}.\nKeep those you need.")
+    refuse_too_wide(len(header), place)
     names = tuple(name.strip() or f"column_{position}" for position, name in enumerate(header, 1))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f'{place}: more than one column is called "{repeated[0]}".\nGive each column its own name.')

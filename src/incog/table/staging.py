@@ -2,8 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
@@ -14,11 +15,13 @@ from incog.errors import InputError, raise_together
 def refuse_clashes(outputs: Iterable[Path | None], inputs: Iterable[Path | None], force: bool) -> None:
     """Called before any work is done, so that a long run does not end in a refusal."""
     sources = [path for path in inputs if path and path.exists()]
+    paths = list(filter(None, outputs))
+    to_create = {path.resolve() for path in paths if not os.path.lexists(path)}  # a folder is an output too
     problems, seen = [], set()
-    for path in filter(None, outputs):
+    for path in paths:
         if path.resolve() in seen:
             problems.append(f"{path} is named for two outputs.\nGive each its own name.")
-        elif not path.parent.is_dir():
+        elif not path.parent.is_dir() and path.parent.resolve() not in to_create:
             problems.append(f"The folder {path.parent} does not exist.\nCreate it, or choose another.")
         elif path.exists() and not path.is_file():
             problems.append(f"{path} is not an ordinary file.\nGive the name of a file to create.")
@@ -37,12 +40,13 @@ def _already_there(path: Path) -> str:
 class _Draft:
     """On Linux a draft has no name at all, so not even a kill leaves it behind. Elsewhere it is hidden."""
 
-    def __init__(self, target: Path, private: bool) -> None:
+    def __init__(self, target: Path, folder: Path, private: bool, may_replace: bool) -> None:
         self.target = target
-        self.hidden = target.with_name(f".incog-{secrets.token_hex(8)}.partial")
+        self.may_replace = may_replace
+        self.hidden = folder / f".incog-{secrets.token_hex(8)}.partial"
         mode = 0o600 if private else 0o666
         try:
-            self.descriptor = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, mode)
+            self.descriptor = os.open(folder, os.O_TMPFILE | os.O_RDWR, mode)
             self.path = Path(f"/proc/self/fd/{self.descriptor}")
         except (AttributeError, OSError):
             self.descriptor = os.open(self.hidden, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode)
@@ -61,31 +65,55 @@ class _Draft:
 
 
 class Staging:
-    def __init__(self) -> None:
+    def __init__(self, force: bool) -> None:
+        self.force = force
         self.drafts: list[_Draft] = []
+        self.new_folders: list[Path] = []
+        self.steps: list[Callable[[], object]] = []  # what publishes each draft or transaction, in order
+        self.resources = ExitStack()  # closed at the end, whatever happens
         self.writing: Path | None = None
 
-    def draft(self, target: Path, private: bool = False) -> Path:
-        """Where to write what will become `target`. Only its owner can read a private file."""
+    def folder(self, path: Path) -> None:
+        """Let drafts go into a folder that may not exist yet. It is created when they get their names."""
+        if not path.is_dir():
+            self.new_folders.append(path.resolve())
+
+    def draft(self, target: Path, private: bool = False, replace: bool = False) -> Path:
+        """Where to write what will become `target`.
+
+        Only its owner can read a private file. With `replace`, an earlier file gives way even without force.
+        """
         self.writing = target
-        self.drafts.append(_Draft(target, private))
-        return self.drafts[-1].path
+        folder = target.parent.resolve()
+        draft = _Draft(target, folder.parent if folder in self.new_folders else folder, private, replace or self.force)
+        self.drafts.append(draft)
+        self.steps.append(lambda: draft.hidden.replace(target))
+        return draft.path
+
+    def publish(self) -> None:
+        for draft in self.drafts:
+            os.fsync(draft.descriptor)
+            if os.path.lexists(draft.target) and not draft.may_replace:
+                raise InputError(_already_there(draft.target))
+        for draft in self.drafts:
+            draft.finish()
+        with ExitStack() as undo:
+            for folder in self.new_folders:
+                folder.mkdir()
+                undo.callback(shutil.rmtree, folder, ignore_errors=True)
+            for step in self.steps:
+                step()
+            undo.pop_all()
 
 
 @contextmanager
 def staged(force: bool) -> Iterator[Staging]:
-    """Names every draft if the block ends normally, and none of them otherwise."""
-    staging = Staging()
+    """Names every draft, in the order of drafting, if the block ends normally, and none of them otherwise."""
+    staging = Staging(force)
     try:
-        yield staging
-        for draft in staging.drafts:
-            os.fsync(draft.descriptor)
-            if os.path.lexists(draft.target) and not force:
-                raise InputError(_already_there(draft.target))
-        for draft in staging.drafts:
-            draft.finish()
-        for draft in staging.drafts:
-            draft.hidden.replace(draft.target)
+        with staging.resources:
+            yield staging
+            staging.publish()
     except (OSError, pl.exceptions.ComputeError) as error:
         raise InputError(
             f"Cannot write {staging.writing}: {getattr(error, 'strerror', None) or error}.\n"

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import charset_normalizer
 import numpy as np
@@ -18,7 +17,8 @@ from incog.arrays import Bools
 from incog.errors import InputError, counted
 from incog.table.formats.layout import ROWS_SEARCHED, header_position
 from incog.table.formats.records import Records, scan_records
-from incog.table.model import MAX_CELL_BYTES, Conventions, ReadRequest, Table, as_text, is_categorical, tidy_names
+from incog.table.limits import MAX_CELL_BYTES
+from incog.table.model import Conventions, ReadRequest, Table, as_text, is_categorical, tidy_names
 
 SEPARATORS = "\t;|,"  # the comma is last because it also occurs inside values
 _SAMPLE_ROWS = 5_000
@@ -39,10 +39,6 @@ def to_utf8(data: bytes, source: str) -> bytes:
     if match is None or b"\0" in data:
         raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252.\nSave it as CSV in UTF-8.")
     return data.removeprefix(codecs.BOM_UTF8)
-
-
-def read(path: Path, source: str, request: ReadRequest) -> Table:
-    return parse(path.read_bytes(), source, request)
 
 
 def parse(data: bytes, source: str, request: ReadRequest) -> Table:
@@ -184,7 +180,8 @@ def _as_inert_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).replace(formulas, "'" + formulas) if len(formulas) else cells
 
 
-def write(table: Table, path: Path, separator: str) -> None:
+def write(table: Table, file: BinaryIO, separator: str | None = None) -> None:
+    separator = separator or (";" if table.separator == ";" else ",")
     columns = [
         table.text(name)
         if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Object)
@@ -201,10 +198,9 @@ def write(table: Table, path: Path, separator: str) -> None:
     has_other_separator = any(mark in name for name in names for mark in SEPARATORS)
     quoting = csv.QUOTE_ALL if has_other_separator else csv.QUOTE_MINIMAL
     csv.writer(header, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(names)  # type: ignore[arg-type]
-    with path.open("wb") as file:
-        file.write(header.getvalue().encode())
-        file.flush()
-        frame = pl.DataFrame({f"c{index}": column for index, column in enumerate(columns)})
-        # With a single column there is no separator to go by, so quotes show where each value ends.
-        style: Literal["non_numeric", "necessary"] = "non_numeric" if frame.width == 1 else "necessary"
-        frame.write_csv(file, separator=separator, include_header=False, quote_style=style)
+    file.write(header.getvalue().encode())
+    file.flush()
+    frame = pl.DataFrame({f"c{index}": column for index, column in enumerate(columns)})
+    # With a single column there is no separator to go by, so quotes show where each value ends.
+    style: Literal["non_numeric", "necessary"] = "non_numeric" if frame.width == 1 else "necessary"
+    frame.write_csv(file, separator=separator, include_header=False, quote_style=style)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from incog.table.limits import refuse_bomb
 from incog.table.model import ReadRequest, Table, from_frame, tidy_names
 
 
@@ -15,6 +16,8 @@ def read(path: Path, source: str, request: ReadRequest) -> Table:
         positions = [index for index, name in enumerate(stored) if not name.startswith("__index_level_")]
         names = tidy_names([stored[index] for index in positions], source)
         wanted = [index for index, name in zip(positions, names, strict=True) if request.wanted(name)]
+        cells = pl.scan_parquet(file).select(pl.len()).collect().item() * max(1, len(wanted))
+        refuse_bomb(cells, path.stat().st_size, source)  # no cell takes less than a byte
         frame = pl.read_parquet(file, columns=wanted or [0])
     return replace(from_frame(frame, source, request), names=names)
 

@@ -1,0 +1,1 @@
+"""SQL databases: SQLite files and PostgreSQL servers."""
