@@ -159,10 +159,10 @@ def test_the_inputs_tables_are_never_overwritten(server):
 
 
 def test_postgres_types_are_kept_or_become_their_text(server):
-    script = """
-    CREATE TABLE t (cost numeric(6, 2), day date, until date, tags jsonb, ok boolean, {0}a text, {1}b text);
+    script = f"""
+    CREATE TABLE t (cost numeric(6, 2), day date, until date, tags jsonb, ok boolean, {"x" * 62}a text, {"x" * 62}b text);
     INSERT INTO t VALUES (1.50, '1890-05-01', 'infinity', '{{"a": 1}}', true, E'a\\tb', '');
-    """.format("x" * 62, "x" * 62)
+    """
     target = new_postgres(server)
     copy({"": read_table(new_postgres(server, script).url, ReadRequest())}, target.url)
     assert target.sql("SELECT * FROM t") == [

@@ -81,7 +81,7 @@ def test_what_is_ambiguous_is_refused_until_an_option_settles_it(values, message
     [
         (["Paris", "Paris", " paris ", "PARIS", "Lyon"], ["Lyon", "Paris"]),
         (["é", "é", "e\u0301"], ["é"]),
-        (["1", "1", "1.0", "2"], ["1", "2"]),
+        (["1", "1", "1.0", "１", "2"], ["1", "2"]),
         (["2020-04-13", "2020-04-13", "13/04/2020", "2020-04-13 00:00:00"], ["2020-04-13"]),
         (["x", "", " ", "NA", "n/a", "NULL", "#N/A", "#NULL!", "?", "-", None], ["", "x"]),
         (["NA", "FR", "DE", "US"], ["DE", "FR", "NA", "US"]),

@@ -88,6 +88,8 @@ def writable_ending(path: PathName) -> str:
 
 
 def format_to_write(path: Path) -> Format:
+    if isinstance(place := locate(path), Server):
+        raise InputError(f"{place} is a server, but this output goes to a file.\nGive a file's name.")
     _, ending = split_name(path)
     if ending in _WRITTEN_AS:
         raise InputError(f"incog reads {ending} files but cannot write them.\nEnd the name with {_WRITTEN_AS[ending]}.")

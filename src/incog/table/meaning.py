@@ -22,13 +22,16 @@ _DASHES = ["-", "--", "–", "—"]
 _CODE_NAME = re.compile(r"zip|post.?code|postal|fips|puma|icd|(?<![a-z])(cp|plz|fsa|code)(?![a-z])", re.IGNORECASE)
 _CODE = r"^[a-z0-9][a-z0-9 ./\-]{1,15}$"
 _PROBE = 500
+_FULL_WIDTH = {
+    chr(point + 0xFEE0): chr(point) for point in range(ord("!"), ord("~") + 1)
+}  # NFKC would also make 2 of ²
 
 
 def fold(text: pl.Series) -> pl.Series:
     """Drop what does not change a value: spacing, letter case, Unicode form and a spreadsheet's apostrophe."""
     if text.str.contains(r"[^!-&(-~]").any():
         text = text.str.normalize("NFC").str.replace_all(r"[\s\u200b\ufeff]+", " ").str.strip_chars()
-        text = text.str.replace(r"^' ?([=+\-@])", "${1}")
+        text = text.str.replace_many(_FULL_WIDTH).str.replace(r"^' ?([=+\-@])", "${1}")
     return text.str.to_lowercase()
 
 

@@ -90,7 +90,7 @@ class Database(ABC):
     def create(self, name: str, table: Table) -> None:
         columns = [self._storable(table, column) for column in table.columns]
         definitions = [
-            f"{quoted(legal)} {self.TYPES.get(column.dtype.base_type(), 'TEXT')}"  # type: ignore[call-overload]
+            f"{quoted(legal)} {self.TYPES.get(column.dtype.base_type(), 'TEXT')}"
             for legal, column in zip(self.legal(table.columns), columns, strict=True)
         ]
         self.connection.execute(f"CREATE TABLE {self.qualified(name)} ({', '.join(definitions)})")

@@ -98,8 +98,9 @@ def opened(server: Server, read_only: bool = True) -> Iterator[Postgres]:
         settings: dict[str, Any] = {"connect_timeout": 10, **psycopg.conninfo.conninfo_to_dict(server.url)}
     except (psycopg.Error, UnicodeError):
         raise malformed_url() from None  # the driver's message may quote the password
+    settings["client_encoding"] = "utf8"
     try:
-        with closing(psycopg.connect(**settings | {"client_encoding": "utf8"})) as connection:
+        with closing(psycopg.connect(**settings)) as connection:
             connection.read_only = read_only
             connection.adapters.register_loader("date", _or_text(DateLoader))
             connection.adapters.register_loader("timestamp", _or_text(TimestampLoader))

@@ -13,6 +13,9 @@ from incog.table.databases.base import Database, ForeignKey, quoted
 from incog.table.formats import first_line, unreadable
 from incog.table.model import ReadRequest, Table
 
+_RELATIONS = """
+SELECT name, type = 'table' FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'
+"""
 # A key that names no parent column means the parent's primary key, and names match in any letter case.
 _FOREIGN_KEYS = """
 SELECT child.name, key."from", parent.name, target.name
@@ -31,8 +34,7 @@ class Sqlite(Database):
     TYPES: ClassVar = {pl.Int64: "INTEGER", pl.Float64: "REAL", pl.Boolean: "BOOLEAN", pl.Binary: "BLOB"}
 
     def relations(self) -> dict[str, bool]:
-        query = "SELECT name, type = 'table' FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-        return dict(self.connection.execute(query))
+        return dict(self.connection.execute(_RELATIONS))
 
     def foreign_keys(self) -> list[ForeignKey]:
         return [ForeignKey(*row) for row in self.connection.execute(_FOREIGN_KEYS)]

@@ -38,10 +38,10 @@ def column_of(cells: Sequence[Any]) -> pl.Series:
         scales = {cell.as_tuple().exponent for cell in present}
         if len(scales) == 1 and all(cell.is_finite() and len(f"{cell:f}") <= 38 for cell in present):
             return pl.Series(cells, dtype=pl.Decimal(38, max(0, -scales.pop())))
+    elif types & {time, datetime} and any(getattr(cell, "tzinfo", None) for cell in present):
+        pass  # a Polars column has one time zone, and converting to it could move a date
     elif len(types) == 1 and (kind := types.pop()) in _TYPES:
-        # A Polars column has one time zone, and converting to it could move a date.
-        if kind not in (time, datetime) or not any(cell.tzinfo for cell in present):
-            return pl.Series(cells, dtype=_TYPES[kind])
+        return pl.Series(cells, dtype=_TYPES[kind])
     return pl.Series([None if cell is None else _cell_text(cell) for cell in cells], dtype=pl.String)
 
 
@@ -60,7 +60,7 @@ def text_or_null(column: pl.Series) -> pl.Series:
 def portable(table: Table, name: str, largest_integer: int = 2**63 - 1) -> pl.Series:
     """The column as Int64, Float64, Boolean, Date, Time or zoneless Datetime if that loses nothing, else as text."""
     column, dtype = table.columns[name].alias(""), table.columns[name].dtype
-    if dtype.is_integer() and all(abs(end or 0) <= largest_integer for end in (column.min(), column.max())):  # type: ignore[arg-type]
+    if dtype.is_integer() and column.cast(pl.Int128).is_between(-largest_integer, largest_integer).all():
         return column.cast(pl.Int64)
     if dtype.is_float() and not column.is_infinite().any():
         # By way of text, 0.1 as a short float stays 0.1.

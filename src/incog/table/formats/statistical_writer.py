@@ -45,7 +45,7 @@ _STATA = _Dialect(
     "Stata",
     partial(pyreadstat.write_dta, version=14),
     name_bytes=32,
-    illegal=r"(?a)\W",
+    illegal=r"\W",
     reserved=r"\d|str(?:\d|L$)|(?:_all|_b|byte|_coef|_cons|double|float|if|in|int|long|_[nN]|_pi|_pred|_rc|_skip|using|with)$",
     label_bytes=80,
     value_label_bytes=32_000,
@@ -142,7 +142,8 @@ def _stored(variable: Variable, dialect: _Dialect) -> tuple[pl.Series, dict[str,
             format = f"F{max([8, *(len(str(end)) for end in (codes.min(), codes.max()))])}.0"
         format = format or {"Date": "SDATE10", "Datetime": "DATETIME20"}.get(str(codes.dtype.base_type()), "")
     elif dialect.program == "Stata":
-        codes = codes.cast(pl.Int32) if _fits_a_long(codes) else codes
+        if codes.dtype.is_integer():
+            codes = codes.cast(pl.Int32 if _fits_a_long(codes) else pl.Float64)
         letters = {code for code in labels if variable.is_tag(code)}
         if variable.tags is not None:
             letters |= set(variable.tags.drop_nulls())
