@@ -17,17 +17,21 @@ from incog.table.numbers import Numbers, read_numbers
 ValueType = Literal["number", "date", "code", "category"]
 
 MISSING_WORDS = ["na", "n/a", "#n/a", "n.a.", "<na>", "nan", "nat", "null", "(null)", "\\n", "?", ".", "missing", "n/d"]
+_SPREADSHEET_ERRORS = ["#null!", "#value!", "#div/0!", "#ref!", "#num!", "#name?"]
 _DASHES = ["-", "--", "–", "—"]
 _CODE_NAME = re.compile(r"zip|post.?code|postal|fips|puma|icd|(?<![a-z])(cp|plz|fsa|code)(?![a-z])", re.IGNORECASE)
 _CODE = r"^[a-z0-9][a-z0-9 ./\-]{1,15}$"
 _PROBE = 500
+_FULL_WIDTH = {
+    chr(point + 0xFEE0): chr(point) for point in range(ord("!"), ord("~") + 1)
+}  # NFKC would also make 2 of ²
 
 
 def fold(text: pl.Series) -> pl.Series:
     """Drop what does not change a value: spacing, letter case, Unicode form and a spreadsheet's apostrophe."""
     if text.str.contains(r"[^!-&(-~]").any():
         text = text.str.normalize("NFC").str.replace_all(r"[\s\u200b\ufeff]+", " ").str.strip_chars()
-        text = text.str.replace(r"^' ?([=+\-@])", "${1}")
+        text = text.str.replace_many(_FULL_WIDTH).str.replace(r"^' ?([=+\-@])", "${1}")
     return text.str.to_lowercase()
 
 
@@ -48,7 +52,7 @@ class Meaning:
         if self.stated_missing is not None:
             words = fold(pl.Series(self.stated_missing, dtype=pl.String)).to_list()
         else:
-            words = MISSING_WORDS + ([] if (folded == "+").any() else _DASHES)
+            words = MISSING_WORDS + _SPREADSHEET_ERRORS + ([] if (folded == "+").any() else _DASHES)
             two_letters = self.column.values.str.contains(r"^\s*[A-Z]{2}\s*$")
             if two_letters.sum() >= max(3, 0.8 * len(folded)):
                 words.remove("na")  # among country codes it is Namibia
