@@ -81,7 +81,7 @@ class Case:
         return {"hierarchies": "{}.csv", **roles, **person, **{name: getattr(self, name) for name in settings}}
 
     def frame(self):
-        return pl.DataFrame(self.rows)
+        return pl.DataFrame(self.rows).drop([] if self.people else "person")
 
     def passes(self, group):
         if len({row["person" if self.people else "row"] for row in group}) < self.k:

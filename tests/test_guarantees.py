@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,8 @@ import pytest
 from oracle import distance, groups, random_case, read_rows, write
 
 import incog
-from incog.jobs import anonymize as anonymize_job
 from incog.recode.problem import Recoding
-from incog.table.formats import delimited
+from incog.table import destination
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -35,7 +35,7 @@ def test_assess_and_check_agree_with_the_definitions(seed):
         assert result.sensitive[name].l == min(len(set(part) - {""}) for part in parts)
         assert result.sensitive[name].t == pytest.approx(max(distance(part, whole, name == "amount") for part in parts))
 
-    checked = incog.check(case.frame(), k=case.k, l=case.l, t=case.t, **roles)
+    checked = incog.check(case.frame(), k=case.k, l=case.l, t=case.t, known_rows=1, **roles)
     assert checked.passed == all(case.passes(group) for group in found)
 
 
@@ -143,10 +143,10 @@ def test_check_against_the_original():
 
 
 def test_the_verifier_stops_a_broken_search(hospital, monkeypatch, tmp_path):
-    def change_nothing(dataset, problem, guarantees):
-        return Recoding([np.zeros(problem.rows, np.uint8)] * len(problem.quasi), np.ones(problem.rows, bool)), 0.0
+    def change_nothing(problem, effort):
+        return Recoding([np.zeros(problem.rows, np.uint8)] * len(problem.quasi), np.ones(problem.rows, bool))
 
-    monkeypatch.setattr(anonymize_job, "search", change_nothing)
+    monkeypatch.setattr("incog.recode.local.search.recode_locally", change_nothing)
     with pytest.raises(incog.GuaranteeError, match="failed verification"):
         incog.anonymize(hospital, "out.csv", quasi="age,sex")
     assert list(tmp_path.iterdir()) == [tmp_path / hospital]
@@ -154,13 +154,13 @@ def test_the_verifier_stops_a_broken_search(hospital, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("damage", [lambda lines: lines[:-1], lambda lines: [*lines[:-1], "7,female\n"]])
 def test_the_verifier_stops_a_broken_writer(hospital, monkeypatch, damage):
-    honest = delimited.write
+    honest = destination.format_to_write(Path("out.csv"))
 
-    def damaging(table, path, *arguments):
-        honest(table, path, *arguments)
+    def damaging(table, path):
+        honest.write(table, path)
         path.write_text("".join(damage(path.read_text().splitlines(keepends=True))))
 
-    monkeypatch.setattr(delimited, "write", damaging)
+    monkeypatch.setattr(destination, "format_to_write", lambda _: replace(honest, write=damaging))
     with pytest.raises(incog.GuaranteeError, match="failed verification"):
         incog.anonymize(hospital, "out.csv", quasi="age,sex", min_level={"age": 1})
     assert not Path("out.csv").exists()

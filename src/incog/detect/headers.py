@@ -63,12 +63,16 @@ SURVEY_WEIGHT = Words(
     "poids (?:de )?sondage, ponderation, ponder~"
 )
 POSTCODE = Words("zip~, post code, postal~, cp, plz, fsa, fips, puma, code insee")
-KNOWN_TO_OTHERS = Words(
-    "age~, sex, sexe, gender, genre, race, ethnic~, ethnie, marital, matrimonial~, etat civil, education~, diplome, "
-    "occupation, profession, job, metier, industry, language, langue, nationalit~, citizen~, country, pays, "
-    "birth~, naissance, city, town, ville, commune, suburb, village, county, state, province, region, district, "
-    "departement, canton, quartier, municipalit~, place, lieu, year, annee, month, mois, day, jour, hours, heures"
+PLACE = Words(
+    "country, pays, city, town, ville, commune, suburb, village, county, state, province, region, district, "
+    "departement, canton, quartier, municipalit~, birth place, place of birth, lieu de naissance"
 )
+TRAIT = Words(
+    "age, agep, sex, sexe, gender, genre, race, ethnic~, ethnie, marital, matrimonial~, etat civil, education~, "
+    "diplome, occupation, profession, job, metier, industry, language, langue, nationalit~, citizen~, birth~, "
+    "naissance, year, annee, month, mois, day, jour, hours, heures"
+)
+QUESTION = Words("has, is, own, owns, type, kind, status, flag, brand, provider, use, usage")
 SENSITIVE = {
     "health": Words(
         "diagnos~, diag, dx, icd~, cim, disease~, maladie~, illness~, condition~, patholog~, symptom~, treatment~, "

@@ -50,7 +50,8 @@ def _is_about_people(table: str) -> bool:
 
 
 def _tables_above(table: str, references: Mapping[str, str], table_of: Mapping[str, str]) -> set[str]:
-    above, frontier = set(), {table}
+    above: set[str] = set()
+    frontier = {table}
     while frontier:
         frontier = {table_of[key] for column, key in references.items() if table_of[column] in frontier} - above
         above |= frontier

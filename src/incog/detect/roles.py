@@ -58,11 +58,13 @@ def classify(column: Evidence) -> Detection:
         return _by_name("quasi", "postcode")
     if shapes.is_postcode(column):
         return _by_values("quasi", "postcode")
+    topic = headers.sensitive_topic(column.described)
+    if topic is None and headers.PLACE.occur_in(column.described):
+        return _by_name("quasi", "place")
     if shapes.is_free_text(column) and not shapes.holds_addresses(column):
         return _by_values("identifier", "free text")
-    topic = headers.sensitive_topic(column.described)
-    if topic is None and headers.KNOWN_TO_OTHERS.occur_in(column.described):
-        return Detection("quasi", "trait", "its name suggests something that others could know")
+    if topic is None and headers.TRAIT.occur_in(column.described):
+        return _by_name("quasi", "personal trait")
     if detection := _identifier_by_values(column, has_telling_name=topic is not None):
         return detection
     if topic:
@@ -89,43 +91,34 @@ def _date(column: Evidence) -> Detection:
 
 
 def _identifier_by_name(column: Evidence) -> Detection | None:
-    words = column.words
-    if headers.FREE_TEXT.occur_in(words) and column.meaning.type != "number":
+    words, is_text = column.words, column.meaning.type != "number"
+    if headers.FREE_TEXT.occur_in(words) and is_text:
         return _by_name("identifier", "free text")
-    # "has_phone" or "licence type" holds a handful of answers, not the thing itself.
-    is_short_list = column.distinct <= 8 and column.uniqueness < 0.2
-    if is_short_list:
-        return _by_name("identifier", "record number") if _is_plainly_a_person_id(words) else None
-    is_place = headers.POSTCODE.occur_in(words) or headers.KNOWN_TO_OTHERS.occur_in(words)
+    if shapes.is_yes_or_no(column) or (column.distinct <= 12 and headers.QUESTION.occur_in(words)):
+        return None  # "has_phone" and "licence type" hold answers, not the thing itself
+    is_place = headers.POSTCODE.occur_in(words) or headers.PLACE.occur_in(words)
     for kind, phrases in headers.DIRECT.items():
         if phrases.occur_in(words) and not (kind == "address" and is_place):
             return _by_name("identifier", kind)
-    if (
-        headers.NAME.occur_in(words)
-        and not headers.sensitive_topic(words)
-        and (not is_place or ("nom de" in words and "naissance" in words))
+    is_of_a_thing = is_place or (headers.sensitive_topic(words) and not shapes.holds_names(column))
+    if (headers.NAME.occur_in(words) and not is_of_a_thing) or (
+        headers.NAME_ALONE.fullmatch(words) and column.share(r"^\D{2}\D+\d*$") > 0.5
     ):
         return _by_name("identifier", "name")
-    if headers.NAME_ALONE.fullmatch(words) and column.meaning.type == "category":
-        return _by_name("identifier", "name")
-    is_id, is_varied = headers.names_an_id(column.described), column.uniqueness >= 0.5 or column.distinct > 200
-    if (
-        headers.HOUSEHOLD.occur_in(words)
-        and (is_id or " " not in words or "hid" in words.split())
-        and column.distinct > 30
-    ):
-        return _by_name("household", "household number")
-    if headers.names_a_person_id(words) and (is_id or column.distinct > 20):
-        return _by_name("identifier", "record number")
+    is_id = headers.names_an_id(column.described)
     is_count = words.startswith(("num ", "number ", "no of", "nbr ")) and column.uniqueness < 0.5
-    if is_id and is_varied and not is_count and not is_place and (column.is_whole or column.meaning.type != "number"):
-        is_code_list = headers.sensitive_topic(words) and column.uniqueness < 0.3
-        return None if is_code_list else _by_name("identifier", "record number")
+    if headers.HOUSEHOLD.occur_in(words) and (is_id or "hid" in words or " " not in words) and column.distinct > 30:
+        return _by_name("household", "household number")
+    if (
+        headers.names_a_person_id(words)
+        and not is_count
+        and (is_id or column.distinct > 20 or (is_text and column.share(r"\d") > 0.5))
+    ):
+        return _by_name("identifier", "record number")
+    is_varied = column.uniqueness >= 0.5 or (column.distinct > 200 and not headers.sensitive_topic(words))
+    if is_id and is_varied and not is_count and not is_place and (column.is_whole or is_text):
+        return _by_name("identifier", "record number")
     return None
-
-
-def _is_plainly_a_person_id(words: str) -> bool:
-    return headers.names_a_person_id(words) and (words.endswith("id") or headers.PERSON_ID.occur_in(words))
 
 
 def _identifier_by_values(column: Evidence, has_telling_name: bool) -> Detection | None:
@@ -176,7 +169,7 @@ def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> 
         return "full name" if detection.kind == "name" and column.share(r"\w[ ,]+\w") > 0.8 else detection.kind
 
     ids = [column for column in columns if found[column.meaning.name].role == "identifier" and column.distinct]
-    named = [column for column in ids if headers.names_a_person_id(column.words) and kind(column) != "name"]
+    named = [column for column in ids if headers.names_a_person_id(column.words)]
     complete = [column for column in named if column.filled >= 0.5 * column.meaning.table.rows]
     unnamed = [
         column
@@ -184,7 +177,7 @@ def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> 
         if kind(column) in _ONE_PER_PERSON
         and not headers.NOT_A_PERSON.occur_in(column.words)
         and column.filled >= 0.9 * column.meaning.table.rows
-        and (column.distinct >= 30 or column.uniqueness > 0.3)
+        and (column.distinct >= 30 or column.uniqueness > 0.3 or kind(column) not in ("UUID", "record number"))
         and np.median(column.counts) <= 200
     ]
     # Of several, the coarsest is the safe choice: it counts the fewest people.

@@ -43,7 +43,21 @@ _SENSITIVE_VALUES = {
     ),
 }
 _DIAGNOSIS_CODE = r"^[a-tv-z]\d\d\.\d{1,4}$"
-_NAME_LOCALES = ("en", "en_US", "en_GB", "en_IN", "fr_FR", "fr_CA", "es_ES", "de_DE", "it_IT", "pt_BR")
+_NAME_LOCALES = (
+    "en",
+    "en_US",
+    "en_GB",
+    "en_IN",
+    "fr_FR",
+    "fr_CA",
+    "es_ES",
+    "de_DE",
+    "it_IT",
+    "pt_BR",
+    "en_IE",
+    "en_NZ",
+    "nl_NL",
+)
 _NOT_NAMES = frozenset(
     [
         "black",
@@ -90,6 +104,10 @@ def is_free_text(column: Evidence) -> bool:
     return column.uniqueness >= 0.3 or int((column.counts == 1).sum()) >= max(20, 0.6 * column.distinct)
 
 
+def is_yes_or_no(column: Evidence) -> bool:
+    return 0 < column.distinct <= 3 and column.share("^(?:[01ynotf]|yes|no|oui|non|true|false|vrai|faux)$") == 1
+
+
 def is_postcode(column: Evidence) -> bool:
     return column.share(_POSTCODE) >= 0.8 or (
         column.share(r"^\d{5}$") >= 0.95 and column.share("^0") > 0 and column.uniqueness < 0.95
@@ -99,19 +117,24 @@ def is_postcode(column: Evidence) -> bool:
 def is_row_number(column: Evidence) -> bool:
     if not column.is_whole or column.uniqueness < 0.98 or column.distinct < 5:
         return False
-    return bool(column.numbers[-1] - column.numbers[0] < 3 * column.distinct) or column.is_sorted
+    span = column.numbers[-1] - column.numbers[0]
+    # Measurements this crowded would have repeated by chance.
+    is_too_tidy = column.uniqueness == 1 and column.distinct**2 > 20 * span and span < 20 * column.distinct
+    return bool(span < 3 * column.distinct or is_too_tidy) or column.is_sorted
 
 
 def is_record_code(column: Evidence) -> bool:
     """Long codes, or mostly different ones, that are not amounts."""
-    if column.distinct < 5 or column.share(r"\d") < 0.8:
+    if column.distinct < 5 or column.share(r"\d") < 0.8 or column.share(r"^\d\d?:\d\d") > 0.8:
         return False
     same_length = len({len(value) for value in column.sample}) == 1
     if column.meaning.type == "number":
         is_long = column.is_whole and column.numbers[0] >= 10**7 and column.share(r"00$") < 0.3
         return is_long and same_length and column.distinct >= 10
     is_long = column.share(r"\d{4}") >= 0.8 and column.share(r"^\S{6,}$|^[\d \-./]{9,}$") >= 0.8
-    return (is_long and column.distinct >= 20) or (column.uniqueness >= 0.9 and column.share(r"^\S+$") >= 0.8)
+    return (is_long and (column.uniqueness >= 0.3 or (same_length and column.distinct >= 30))) or (
+        column.uniqueness >= 0.9 and column.share(r"^\S+$") >= 0.8
+    )
 
 
 def may_be_record_number(column: Evidence) -> bool:
@@ -137,7 +160,9 @@ def holds_names(column: Evidence) -> bool:
     if len(stems) < 6 or column.share(r"^\D+\d{0,4}(?:\W\D+\d{0,4}){0,3}$") < 0.8:
         return False
     known = _known_names()
-    return sum(sum(word in known for word in stem) * 2 >= max(1, len(stem)) for stem in stems) >= 0.45 * len(stems)
+    return sum(sum(word in known for word in stem) * 2 >= max(1, len(stem)) for stem in stems) >= (
+        0.45 if column.distinct < 200 else 0.3
+    ) * len(stems)
 
 
 def holds_addresses(column: Evidence) -> bool:
@@ -148,7 +173,11 @@ def holds_addresses(column: Evidence) -> bool:
 
 
 def is_mostly_unique_text(column: Evidence) -> bool:
-    return column.meaning.type == "category" and column.distinct >= 10 and column.uniqueness >= 0.4
+    return (
+        column.meaning.type == "category"
+        and column.distinct >= 10
+        and column.uniqueness >= (0.4 if column.distinct < 500 else 0.2)
+    )
 
 
 def sensitive_topic(column: Evidence) -> str | None:

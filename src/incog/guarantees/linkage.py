@@ -74,8 +74,9 @@ def _crowds(owners: Ints, people: Ints, items: Ints, known_rows: int, floor: int
     is_usable = rarity[np.arange(len(repeat)) - repeat] >= floor
     usable = np.flatnonzero(is_usable)
     owner_ends = np.searchsorted(owners[usable], owners[usable], "right")
-    last = np.flatnonzero(repeat[usable] == 0)  # of each set, as a position among the usable tokens
-    sets, rarest = kinds[usable[last]], usable[last]
+    last: Ints = np.flatnonzero(repeat[usable] == 0)  # of each set, as a position among the usable tokens
+    sets: Ints = kinds[usable[last]]
+    rarest: Ints = usable[last]
     for _ in range(known_rows - 1):
         choices = owner_ends[last] - last - 1
         if choices.sum() > MAX_COMBINATIONS:

@@ -63,7 +63,15 @@ class Dataset:
     def _quasi_values(self, name: str) -> QuasiValues:
         meaning = self.meaning(name)
         if file := self.hierarchy_file(name):
-            hierarchy, leaves = match_leaves(read_hierarchy(file, name), meaning)
+            hierarchy = read_hierarchy(file, name)
+            if (
+                self.table.variable(name).is_labelled
+                and not meaning.column.values.is_in(hierarchy.leaves.implode()).any()
+            ):
+                # The hierarchy lists the codes, not their labels.
+                codes = self.table.stored(name).set(self.table.columns[name].is_null(), None)
+                meaning = meaning_of(self.table.with_columns({name: codes}), name, None, meaning.stated_missing)
+            hierarchy, leaves = match_leaves(hierarchy, meaning)
             return QuasiValues(meaning, Coded(hierarchy.leaves, leaves), hierarchy)
         return QuasiValues(meaning, meaning.merged(), None)
 

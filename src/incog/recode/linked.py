@@ -103,7 +103,7 @@ class _Search:
     def _group_people(self, size: int, effort: float) -> tuple[Ints, dict[str, Ints]]:
         """Each person's group, or -1, and levels. The last entry stands for no one."""
         group = np.zeros(self.everyone + 1, np.int64)
-        levels = {quasi.name: np.zeros(self.everyone + 1, np.uint8) for quasi in self.personal}
+        levels: dict[str, Ints] = {quasi.name: np.zeros(self.everyone + 1, np.uint8) for quasi in self.personal}
         if self.personal:
             quasi = [replace(each, leaves=each.leaves[self.first_rows]) for each in self.personal]
             own = [each.among(self.first_rows) for each in self.root.guarantees if self.root.has_one_row_each]

@@ -7,7 +7,7 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.guarantees.models import Guarantee
-from incog.table.model import Table, is_categorical
+from incog.table.model import Table, as_text, is_categorical
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,11 @@ def literal_classes(table: Table, quasi: Sequence[str]) -> Ints:
 
 def _literal(table: Table, name: str) -> pl.Series:
     """Integers that are equal where the cells are. Grouping by them takes far less memory than by text."""
-    column = table.columns[name].alias("")
+    column = table.stored(name)
     if not is_categorical(column) or column.has_nulls():
-        column = table.text(name).cast(pl.Categorical(pl.Categories.random()))
+        column = (table.text(name) if column.dtype.is_nested() else as_text(column)).cast(
+            pl.Categorical(pl.Categories.random())
+        )
     return column.to_physical()
 
 
