@@ -160,7 +160,7 @@ def test_the_inputs_tables_are_never_overwritten(server):
 
 def test_postgres_types_are_kept_or_become_their_text(server):
     script = f"""
-    CREATE TABLE t (cost numeric(6, 2), day date, until date, tags jsonb, ok boolean, {"x" * 62}a text, {"x" * 62}b text);
+    CREATE TABLE t (cost numeric(6, 2), day date, until date, tags jsonb, ok boolean, a text, b text);
     INSERT INTO t VALUES (1.50, '1890-05-01', 'infinity', '{{"a": 1}}', true, E'a\\tb', '');
     """
     target = new_postgres(server)

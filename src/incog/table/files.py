@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -53,12 +52,14 @@ def _statistical(read_as: str, write_as: str) -> Format:
     )
 
 
+_CSV = Text(delimited.parse, lambda table, file: delimited.write(table, file, ";" if table.separator == ";" else ","))
+_TSV = Text(delimited.parse, lambda table, file: delimited.write(table, file, "\t"))
 _JSON_LINES = Text(_later("formats.json_lines", "parse"), _later("formats.json_lines", "write"))
 _WORKBOOK = Format(_later("formats.workbooks", "read"), _later("formats.xlsx", "write"), "sheet")
 SQLITE = Format(_later("databases.sqlite", "read"), _later("databases.sqlite", "write"), "table")
 FORMATS = {
-    **_text_formats(Text(delimited.parse, delimited.write), "separator", ".csv", ".txt"),
-    **_text_formats(Text(delimited.parse, partial(delimited.write, separator="\t")), "separator", ".tsv", ".tab"),
+    **_text_formats(_CSV, "separator", ".csv", ".txt"),
+    **_text_formats(_TSV, "separator", ".tsv", ".tab"),
     **_text_formats(_JSON_LINES, None, ".jsonl", ".ndjson"),
     **dict.fromkeys([".parquet", ".pq"], Format(parquet.read, parquet.write)),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _WORKBOOK),

@@ -180,8 +180,7 @@ def _as_inert_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).replace(formulas, "'" + formulas) if len(formulas) else cells
 
 
-def write(table: Table, file: BinaryIO, separator: str | None = None) -> None:
-    separator = separator or (";" if table.separator == ";" else ",")
+def write(table: Table, file: BinaryIO, separator: str) -> None:
     columns = [
         table.text(name)
         if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Object)
