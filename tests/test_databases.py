@@ -159,9 +159,9 @@ def test_the_inputs_tables_are_never_overwritten(server):
 
 
 def test_postgres_types_are_kept_or_become_their_text(server):
-    script = f"""
+    script = """
     CREATE TABLE t (cost numeric(6, 2), day date, until date, tags jsonb, ok boolean, a text, b text);
-    INSERT INTO t VALUES (1.50, '1890-05-01', 'infinity', '{{"a": 1}}', true, E'a\\tb', '');
+    INSERT INTO t VALUES (1.50, '1890-05-01', 'infinity', '{"a": 1}', true, E'a\\tb', '');
     """
     target = new_postgres(server)
     copy({"": read_table(new_postgres(server, script).url, ReadRequest())}, target.url)

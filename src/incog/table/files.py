@@ -52,8 +52,8 @@ def _statistical(read_as: str, write_as: str) -> Format:
     )
 
 
-_CSV = Text(delimited.parse, lambda table, file: delimited.write(table, file, ";" if table.separator == ";" else ","))
-_TSV = Text(delimited.parse, lambda table, file: delimited.write(table, file, "\t"))
+_CSV = Text(delimited.parse, lambda table, path: delimited.write(table, path, ";" if table.separator == ";" else ","))
+_TSV = Text(delimited.parse, lambda table, path: delimited.write(table, path, "\t"))
 _JSON_LINES = Text(_later("formats.json_lines", "parse"), _later("formats.json_lines", "write"))
 _WORKBOOK = Format(_later("formats.workbooks", "read"), _later("formats.xlsx", "write"), "sheet")
 SQLITE = Format(_later("databases.sqlite", "read"), _later("databases.sqlite", "write"), "table")

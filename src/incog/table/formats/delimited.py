@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import BinaryIO, Literal
+from pathlib import Path
+from typing import Literal
 
 import charset_normalizer
 import numpy as np
@@ -180,7 +181,7 @@ def _as_inert_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).replace(formulas, "'" + formulas) if len(formulas) else cells
 
 
-def write(table: Table, file: BinaryIO, separator: str) -> None:
+def write(table: Table, path: Path, separator: str) -> None:
     columns = [
         table.text(name)
         if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Duration | pl.Object)
@@ -197,9 +198,10 @@ def write(table: Table, file: BinaryIO, separator: str) -> None:
     has_other_separator = any(mark in name for name in names for mark in SEPARATORS)
     quoting = csv.QUOTE_ALL if has_other_separator else csv.QUOTE_MINIMAL
     csv.writer(header, delimiter=separator, lineterminator="\n", quoting=quoting).writerow(names)  # type: ignore[arg-type]
-    file.write(header.getvalue().encode())
-    file.flush()
-    frame = pl.DataFrame({f"c{index}": column for index, column in enumerate(columns)})
-    # With a single column there is no separator to go by, so quotes show where each value ends.
-    style: Literal["non_numeric", "necessary"] = "non_numeric" if frame.width == 1 else "necessary"
-    frame.write_csv(file, separator=separator, include_header=False, quote_style=style)
+    with path.open("wb") as file:
+        file.write(header.getvalue().encode())
+        file.flush()
+        frame = pl.DataFrame({f"c{index}": column for index, column in enumerate(columns)})
+        # With a single column there is no separator to go by, so quotes show where each value ends.
+        style: Literal["non_numeric", "necessary"] = "non_numeric" if frame.width == 1 else "necessary"
+        frame.write_csv(file, separator=separator, include_header=False, quote_style=style)

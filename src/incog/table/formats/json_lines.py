@@ -2,7 +2,8 @@
 
 import io
 import json
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,8 +54,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def write(table: Table, file: BinaryIO) -> None:
+def write(table: Table, path: Path) -> None:
     columns = {
         name: column if column.dtype.is_nested() else portable(table, name) for name, column in table.columns.items()
     }
-    pl.DataFrame(columns).write_ndjson(file)
+    with path.open("wb") as file:
+        pl.DataFrame(columns).write_ndjson(file)

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from incog.table.formats import unreadable
 from incog.table.limits import refuse_bomb
@@ -18,21 +17,16 @@ _CHUNK = 1 << 24
 @dataclass(frozen=True)
 class Text:
     parse: Callable[[bytes, str, ReadRequest], Table]
-    dump: Callable[[Table, BinaryIO], None]
+    write: Callable[[Table, Path], None]
 
     def read(self, path: Path, source: str, request: ReadRequest) -> Table:
         data = path.read_bytes()
         # Browsers unpack a download and leave its ending, so the first bytes decide.
         return self.parse(_unpacked(data, source) if data.startswith(b"\x1f\x8b") else data, source, request)
 
-    def write(self, table: Table, path: Path) -> None:
-        with path.open("wb") as file:
-            self.dump(table, file)
-
     def write_packed(self, table: Table, path: Path) -> None:
-        text = io.BytesIO()
-        self.dump(table, text)
-        path.write_bytes(gzip.compress(text.getbuffer(), compresslevel=6, mtime=0))
+        self.write(table, path)
+        path.write_bytes(gzip.compress(path.read_bytes(), compresslevel=6, mtime=0))
 
 
 def _unpacked(data: bytes, source: str) -> bytes:
