@@ -1,10 +1,8 @@
 """Runs a command as its own process, and collects the figures in one table."""
 
 import json
-import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,21 +17,29 @@ class Run:
     figures: dict
 
 
+# A child starts with its parent's peak memory, so each command is started from this small process.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(status)
+"""
+
+
 def run(command: list, repeats: int = 1, timeout: int = 400) -> Run:
     """The fastest of several runs. The command's last line of output is a JSON object."""
     runs = []
     for _ in range(repeats):
-        with (WORK / "stdout").open("w+") as out, (WORK / "stderr").open("w+") as err:
-            started = time.perf_counter()
-            process = subprocess.Popen(["timeout", str(timeout), *map(str, command)], stdout=out, stderr=err)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            seconds = time.perf_counter() - started
+        metered = [sys.executable, "-c", _METER, "timeout", str(timeout), *map(str, command)]
+        process = subprocess.run(metered, capture_output=True, text=True)
+        *output, measures = process.stdout.splitlines()
+        seconds, megabytes = map(float, measures.split())
         if process.returncode == 124:
-            return Run(seconds, usage.ru_maxrss / 1024, {"stopped": True})
+            return Run(seconds, megabytes, {"stopped": True})
         if process.returncode:
-            sys.exit(f"{command} failed:\n{(WORK / 'stderr').read_text()}")
-        runs.append(Run(seconds, usage.ru_maxrss / 1024, json.loads((WORK / "stdout").read_text().splitlines()[-1])))
+            sys.exit(f"{command} failed:\n{process.stderr}")
+        runs.append(Run(seconds, megabytes, json.loads(output[-1])))
     return min(runs, key=lambda each: each.seconds)
 
 

@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import generalisation
+import no_setup
 from harness import HERE, WORK, Bench
 
 PARTS = {
     "peers": generalisation.against_peers,
     "assess": generalisation.assess_and_report,
+    "no-setup": no_setup.detection_and_pseudonyms,
     "scaling": generalisation.scaling,
 }
 

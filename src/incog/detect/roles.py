@@ -9,6 +9,7 @@ import numpy as np
 from incog.detect import headers, shapes
 from incog.detect.evidence import Evidence
 from incog.errors import InputError
+from incog.hierarchy.groups import RARE
 from incog.plan.model import Role
 from incog.table.classes import find_classes
 
@@ -150,15 +151,17 @@ def _sensitive(column: Evidence, detection: Detection) -> Detection:
 
 def _says_the_same(column: Evidence, other: Evidence) -> bool:
     """As a code and its description do. Releasing one as it is would undo any protection of the other."""
-    ours, theirs = column.meaning.column, other.meaning.column
     if (
         min(column.distinct, other.distinct) < 3
         or column.uniqueness > 0.5
-        or not 0.8 < column.distinct / other.distinct < 1.25
+        or not 0.4 < column.distinct / other.distinct < 2.5
     ):
         return False
-    pairs = len(find_classes([ours.codes, theirs.codes], len(ours.codes)).sizes)
-    return pairs <= 1.1 * min(len(ours.values), len(theirs.values))
+    # In a release, "(rare)" stands for many descriptions.
+    comparable = (other.meaning.column.values != RARE).to_numpy()[other.meaning.column.codes]
+    ours, theirs = (each.meaning.column.codes[comparable] for each in (column, other))
+    pairs = len(find_classes([ours, theirs], len(ours)).sizes)
+    return pairs <= 1.1 * min(int(np.count_nonzero(np.bincount(codes))) for codes in (ours, theirs))
 
 
 def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> dict[str, Detection]:

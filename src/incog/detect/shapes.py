@@ -42,6 +42,7 @@ _SENSITIVE_VALUES = {
         "heterosex~, homosex~, bisex~, gay, lesbi~"
     ),
 }
+_TIME_OF_DAY = r"^\d\d?:\d\d"
 _DIAGNOSIS_CODE = r"^[a-tv-z]\d\d\.\d{1,4}$"
 _NAME_LOCALES = (
     "en",
@@ -125,7 +126,7 @@ def is_row_number(column: Evidence) -> bool:
 
 def is_record_code(column: Evidence) -> bool:
     """Long codes, or mostly different ones, that are not amounts."""
-    if column.distinct < 5 or column.share(r"\d") < 0.8 or column.share(r"^\d\d?:\d\d") > 0.8:
+    if column.distinct < 5 or column.share(r"\d") < 0.6 or column.share(_TIME_OF_DAY) > 0.8:
         return False
     same_length = len({len(value) for value in column.sample}) == 1
     if column.meaning.type == "number":
@@ -133,7 +134,7 @@ def is_record_code(column: Evidence) -> bool:
         return is_long and same_length and column.distinct >= 10
     is_long = column.share(r"\d{4}") >= 0.8 and column.share(r"^\S{6,}$|^[\d \-./]{9,}$") >= 0.8
     return (is_long and (column.uniqueness >= 0.3 or (same_length and column.distinct >= 30))) or (
-        column.uniqueness >= 0.9 and column.share(r"^\S+$") >= 0.8
+        column.uniqueness >= 0.9 and column.share(r"^.{1,24}$") >= 0.8
     )
 
 
@@ -173,11 +174,9 @@ def holds_addresses(column: Evidence) -> bool:
 
 
 def is_mostly_unique_text(column: Evidence) -> bool:
-    return (
-        column.meaning.type == "category"
-        and column.distinct >= 10
-        and column.uniqueness >= (0.4 if column.distinct < 500 else 0.2)
-    )
+    if column.meaning.type != "category" or column.distinct < 10 or column.share(_TIME_OF_DAY):
+        return False
+    return column.uniqueness >= (0.4 if column.distinct < 500 else 0.2)
 
 
 def sensitive_topic(column: Evidence) -> str | None:

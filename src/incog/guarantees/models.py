@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -36,10 +36,6 @@ class Guarantee(ABC):
     def rule(self) -> Rule | None:
         """None if the number of rows is all that matters."""
 
-    @abstractmethod
-    def among(self, rows: Ints) -> "Guarantee":
-        """The same demand on some of the rows."""
-
     def least_rows(self) -> int:
         return 1
 
@@ -66,9 +62,6 @@ class KAnonymity(Guarantee):
             return pl.Series(classes).sort().rle().struct.field("len")
         return _count_distinct(classes, self.people)
 
-    def among(self, rows: Ints) -> "KAnonymity":
-        return self if self.people is None else replace(self, people=self.people[rows])
-
     def rule(self) -> Rule | None:
         return None if self.people is None else Rule(DISTINCT, self.bound, self.people)
 
@@ -88,9 +81,6 @@ class DistinctDiversity(Guarantee):
 
     def measure(self, classes: Ints) -> pl.Series:
         return _count_distinct(classes, self.values)
-
-    def among(self, rows: Ints) -> "DistinctDiversity":
-        return replace(self, values=self.values[rows])
 
     def rule(self) -> Rule:
         return Rule(DISTINCT, self.bound, self.values)
@@ -132,9 +122,6 @@ class Closeness(Guarantee):
         at_low, at_middle, at_high = (np.interp(point, edges, area) for point in (low, middle, high))
         steps: Floats = value * (2 * middle - low - high) + at_low + at_high - 2 * at_middle
         return steps / max(1, len(self.shares) - 1)
-
-    def among(self, rows: Ints) -> "Closeness":
-        return replace(self, values=self.values[rows])
 
     def rule(self) -> Rule:
         test = EQUAL_DISTANCE if self.distance == "equal" else ORDERED_DISTANCE

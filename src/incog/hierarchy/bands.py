@@ -33,14 +33,14 @@ def calendar_periods(days: pl.Series, text: pl.Series) -> Iterator[Coded]:
     quarter = pl.format("{}-Q{}", pl.col("key").dt.strftime("%Y"), pl.col("key").dt.quarter())
     yield _labelled(days.dt.truncate("1q"), text, quarter)
     yield _labelled(days.dt.truncate("1y"), text, pl.col("key").dt.strftime("%Y"))
-    for width in (5, 10, 20, 40, 200):
+    for width in (5, 10, 20, 40):
         yield _banded(years, text, Decimal(width))
 
 
 def _widths(distinct: Floats) -> list[Decimal]:
     """From the ladder ... 0.1, 0.2, 1, 5, 10, 20, 100, 500 ..., in which each width divides the next."""
     span, largest = float(distinct[-1] - distinct[0]), float(np.abs(distinct).max())
-    if span <= 16 and (distinct % 1 == 0).all():
+    if span <= 12 and (distinct % 1 == 0).all():
         return [Decimal(2), Decimal(4), Decimal(8)]
     finest = max(_finest_gap(distinct), largest / _MAX_BANDS)
     powers = range(math.floor(math.log10(finest)), math.ceil(math.log10(span)) + 1)

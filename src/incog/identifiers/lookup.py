@@ -48,5 +48,4 @@ class Lookup:
         if (self.path.read_bytes() if self.path.exists() else None) != self.as_read:
             raise InputError(f"{self.path} changed during this run, so nothing was written.\nRun one job at a time.")
         frame = self.entries.rename(dict(zip(self.entries.columns, _COLUMNS, strict=True)))
-        with draft.open("wb") as file:
-            delimited.write(from_frame(frame, self.path.name, ReadRequest()), file, ",")
+        delimited.write(from_frame(frame, self.path.name, ReadRequest()), draft, ",")

@@ -16,7 +16,7 @@ from incog.jobs.examination import Verdict, headline, judge, profiles_of
 from incog.jobs.generalise import Outcome, column_losses, generalise, released_labels, warm_up
 from incog.jobs.opening import Tables, open_bundle
 from incog.jobs.replacing import Replacer, with_rare_words_hidden
-from incog.jobs.results import Anonymization, TableChange
+from incog.jobs.results import Anonymization, ColumnLoss, TableChange
 from incog.plan.names import qualified
 from incog.plan.settings import AnonymizeSettings
 from incog.progress import announce
@@ -72,12 +72,8 @@ def anonymize(
             out=str(destination) if destination else None,
             rows=rows,
             suppressed=sum(table.rows for table in bundle.tables.values()) - rows,
-            loss=float(np.mean([column.loss for column in losses.values()])),
-            weighted_loss=float(
-                np.average(
-                    [each.loss for each in losses.values()], weights=[each.importance for each in losses.values()]
-                )
-            ),
+            loss=_mean_loss(losses, [1.0] * len(losses)),
+            weighted_loss=_mean_loss(losses, [column.importance for column in losses.values()]),
             levels=dict(zip(losses, proof.levels, strict=True)) if proof else None,
             optimal=proof.optimal if proof else None,
             lower_bound=proof.lower_bound if proof else None,
@@ -93,6 +89,10 @@ def anonymize(
         )
         draft_report(result, staging)
     return result
+
+
+def _mean_loss(columns: dict[str, ColumnLoss], weights: list[float]) -> float:
+    return float(np.average([column.loss for column in columns.values()], weights=weights)) if columns else 0.0
 
 
 def _released(bundle: Bundle, name: str, outcome: Outcome, order: Ints, replaced: dict[str, pl.Series]) -> Table:

@@ -13,14 +13,12 @@ from incog.jobs.examination import headline, judge
 from incog.jobs.opening import Tables, open_bundle, read_source
 from incog.jobs.replacing import with_rare_words_hidden
 from incog.jobs.results import Check
-from incog.plan.model import Input
+from incog.plan.draft import Draft
 from incog.plan.settings import CheckSettings
 from incog.progress import announce
 from incog.table.files import Data, PathName
 from incog.table.model import name_key
 from incog.table.staging import refuse_clashes, staged
-
-_REMOVED_FROM_RELEASES = ("identifier", "person", "household", "omit")
 
 
 def check(
@@ -39,8 +37,8 @@ def check(
     if original is None and settings.get("max_suppressed") is not None:
         raise InputError("`max_suppressed` can be checked only against the input.\nAdd --original FILE, or remove it.")
     report_file = optional_path(report)
-    bundle = open_bundle(data, plan, settings, CheckSettings.__annotations__, _REMOVED_FROM_RELEASES)
-    reference = None if original is None else _as_reference(original, bundle)
+    bundle = open_bundle(data, plan, settings, CheckSettings.__annotations__, is_release=True)
+    reference = None if original is None else _as_reference(original, bundle, plan)
     refuse_clashes([report_file], [*bundle.inputs, *(reference.files if reference else ())], force)
 
     announce("Checking the guarantees")
@@ -61,11 +59,12 @@ def check(
     return result
 
 
-def _as_reference(original: "Data | Tables", release: Bundle) -> Bundle:
+def _as_reference(original: "Data | Tables", release: Bundle, plan: PathName | None) -> Bundle:
     """The original's sensitive columns and what is needed to join them, under the release's names."""
+    reading = Draft(optional_path(plan), {}, ()).input().model_copy(update=vars(release.plan.input.conventions))
     needed = {name_key(name): name for table in release.tables.values() for name in table.columns}
     essential = set(release.plan.named("sensitive"))
-    source = read_source(original, Input(**vars(release.plan.input.conventions)), lambda name: name_key(name) in needed)
+    source = read_source(original, reading, lambda name: name_key(name) in needed)
     tables = {}
     for name, released in release.tables.items():
         table = source.tables.get(name)
@@ -91,6 +90,6 @@ def _other_problems(bundle: Bundle, reference: Bundle | None) -> Iterator[str]:
                 suppression_limit(reference.datasets[table]),
             )
             if gone > limit:
-                yield f"{counted(gone, 'row')} of {table or 'the original'} are gone, but `max_suppressed` allows {limit:,}."
+                yield f"{counted(gone, 'row')} of {table or 'the original'} are gone, but the limit is {limit:,}."
             if gone < 0:
-                yield f"{dataset.table.source} has {counted(-gone, 'row')} more than the original. Added rows hide no one."
+                yield f"{dataset.table.source} has {counted(-gone, 'row')} more than the original."

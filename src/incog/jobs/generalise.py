@@ -13,7 +13,7 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.errors import GuaranteeError, InputError
-from incog.guarantees.models import Guarantee, KAnonymity, as_rules
+from incog.guarantees.models import Guarantee, as_rules
 from incog.hierarchy.build import build_hierarchy
 from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset, for_each_column
@@ -42,6 +42,11 @@ class Outcome:
 def generalise(bundle: Bundle) -> Outcome:
     from incog import compiled
 
+    if not bundle.plan.released():
+        raise GuaranteeError(
+            f"Every column of {bundle.source} identifies people, so nothing is left to release.\n"
+            "If that is wrong, give the roles yourself."
+        )
     guarantees = {name: guarantees_for(view, read_sensitive(view), view.people) for name, view in bundle.joined.items()}
     quasi = {}
     for name, dataset in bundle.datasets.items():
@@ -76,6 +81,8 @@ def _search(
     from incog.recode.local.search import recode_locally
 
     method, dataset = bundle.plan.method, bundle.datasets[""]
+    if not quasi[""]:
+        return {"": Recoding([], np.ones(dataset.table.rows, bool))}
     problem = Problem(quasi[""], as_rules(guarantees[""], dataset.table.rows), suppression_limit(dataset))
     if method.name == "global":
         return {"": recode_globally(problem, method.time_limit)}
@@ -98,7 +105,7 @@ def _search_linked(
             bundle.people.of_rows[name],
             bundle.ancestors[name],
             quasi[name],
-            [each for each in guarantees[name] if not isinstance(each, KAnonymity)],
+            as_rules(guarantees[name], dataset.table.rows),
             suppression_limit(dataset),
             bundle.has_one_row_each(name),
         )
@@ -140,12 +147,11 @@ def released_labels(dataset: Dataset, quasi: Sequence[Quasi], recoding: Recoding
     def labels(item: tuple[Quasi, Ints]) -> pl.Series | None:
         column, levels = item
         dtype = dataset.table.columns[column.name].dtype
-        is_exact = not levels[recoding.kept].any()
-        has_one_spelling_each = np.count_nonzero(dataset.quasi[column.name].column.counts) == len(
-            dataset.meaning(column.name).column.values
-        )
-        if (dtype.is_numeric() or dtype.is_temporal()) and is_exact and has_one_spelling_each:
-            return None
+        if (dtype.is_numeric() or dtype.is_temporal()) and not levels[recoding.kept].any():
+            # Unless it has two ways to store one value, such as two codes for "missing".
+            stored = dataset.table.stored(column.name).n_unique()
+            if stored == np.count_nonzero(dataset.quasi[column.name].column.counts):
+                return None
         text = pl.concat([level.values for level in column.hierarchy.levels])
         return (
             text.set(text == "", None)

@@ -59,16 +59,20 @@ def open_bundle(
     plan: PathName | None,
     settings: Mapping[str, Any],
     accepted: Collection[str],
-    may_be_absent: Collection[str] = (),
+    is_release: bool = False,
 ) -> Bundle:
+    """A plan describes the input, so in a release some of its columns are gone, and its sheet or table is another."""
     draft = Draft(optional_path(plan), settings, accepted)
 
     def wanted(name: str) -> bool:
         return not draft.gives_roles or draft.mentions(name) or headers.names_a_person_id(headers.words_of(name))
 
-    source = read_source(data, draft.input(), wanted)
+    reading = draft.input()
+    if is_release:
+        reading = reading.model_copy(update={each: settings.get(each) for each in ("separator", "sheet", "table")})
+    source = read_source(data, reading, wanted)
     names = Names(source.name, source.headers)
-    columns = draft.stated(names, may_be_absent)
+    columns = draft.stated(names, ("identifier", "person", "household", "omit") if is_release else ())
     evidence = {table: _evidence(table, source, draft.gives_roles, columns) for table in source.tables}
     found: dict[str, Detection] = {}
     for each in filter(None, evidence.values()):

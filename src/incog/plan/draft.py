@@ -121,6 +121,13 @@ class Draft:
         return columns
 
     def complete(self, columns: Raw, names: Names) -> Plan:
+        if self.gives_roles and not any(
+            isinstance(each, dict) and each.get("role") == "quasi" for each in columns.values()
+        ):
+            self.problems.append(
+                "No column is a quasi-identifier.\n"
+                "Name those that an outsider could know, as in --quasi age,sex,zip, or give no role at all."
+            )
         position = {name: index for index, name in enumerate(names.all)}
         raw = {**self.raw, "columns": dict(sorted(columns.items(), key=lambda item: position.get(item[0], -1)))}
         raise_together(list(dict.fromkeys(self.problems + problems_in(raw, as_whole=True))))

@@ -86,8 +86,6 @@ def _identifier_problems(settings: Mapping[str, Any], columns: Mapping[str, Mapp
 def _section_problems(raw: Mapping[str, Any], columns: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
     privacy, method = raw.get("privacy", {}), raw.get("method", {})
     roles = [column.get("role") for column in columns.values()]
-    if "quasi" not in roles:
-        yield "No column is a quasi-identifier.\nName those that an outsider could know: --quasi age,sex,zip"
     for setting, neutral in (("l", 1), ("t", None)):
         if privacy.get(setting, neutral) != neutral and "sensitive" not in roles:
             yield f"`{setting}` protects sensitive columns, and there is none.\nAdd --sensitive, or remove it."

@@ -14,14 +14,17 @@ import numpy as np
 
 from incog.arrays import Bools, Floats, Ints
 from incog.guarantees.linkage import LinkedRows, TooManyCombinations, smallest_crowds
-from incog.guarantees.models import Guarantee, KAnonymity, as_rules
+from incog.guarantees.models import KAnonymity, as_rules
+from incog.guarantees.rules import Rules
 from incog.progress import announce
+from incog.recode import grouping
 from incog.recode.local.search import recode_locally
 from incog.recode.packing import Ladder, pack
 from incog.recode.problem import NoSolution, Problem, Quasi, Recoding
 from incog.table.classes import find_classes
 
 _ROUNDS_TO_SETTLE = 12
+_WHOLE_KEY = np.array([np.iinfo(np.uint64).max], np.uint64)
 
 Kept = dict[str, Bools]
 Rungs = dict[str, Ints]  # for each column, each group's rung
@@ -34,7 +37,7 @@ class Part:
     people: Ints  # -1 where a row is no one's
     ancestors: Mapping[str, Ints]  # each row's row in the tables above; -1 for none
     quasi: Sequence[Quasi]
-    guarantees: Sequence[Guarantee]  # on its rows joined to those above
+    rules: Rules  # on its rows joined to those above
     max_suppressed_rows: int
     has_one_row_each: bool
 
@@ -67,6 +70,7 @@ class _Search:
         self.own = {
             name: [each for each in part.quasi if each.name not in personal_names] for name, part in parts.items()
         }
+        self.spaces = {name: grouping.new_workspace(len(part.people), part.rules) for name, part in parts.items()}
         self.ladders: dict[str, Ladder] = {
             quasi.name: pack(Problem([quasi], as_rules([KAnonymity(1)], len(quasi.leaves)), 0)).ladders[0]
             for columns in self.own.values()
@@ -106,8 +110,10 @@ class _Search:
         levels: dict[str, Ints] = {quasi.name: np.zeros(self.everyone + 1, np.uint8) for quasi in self.personal}
         if self.personal:
             quasi = [replace(each, leaves=each.leaves[self.first_rows]) for each in self.personal]
-            own = [each.among(self.first_rows) for each in self.root.guarantees if self.root.has_one_row_each]
-            rules = as_rules([KAnonymity(size), *own], len(self.members))
+            rules = as_rules([KAnonymity(size)], len(self.members))
+            if self.root.has_one_row_each:
+                values = self.root.rules.values.take(self.first_rows, axis=1)
+                rules = self.root.rules._replace(least_rows=max(size, self.root.rules.least_rows), values=values)
             limit = self.root.max_suppressed_rows * len(self.members) // len(self.root.people)
             recoding = recode_locally(Problem(quasi, rules, limit), effort)
             nodes = [each.nodes(chosen) for each, chosen in zip(quasi, recoding.levels, strict=True)]
@@ -201,12 +207,10 @@ class _Search:
         }
         failing = {}
         for name, crowds in smallest_crowds(linked, self.known_rows, self.k).items():
-            fails = crowds < self.k
-            if len(fails) and self.parts[name].guarantees:
-                classes = find_classes([linked[name].items], len(fails)).labels
-                for guarantee in self.parts[name].guarantees:
-                    fails |= ~guarantee.holds(guarantee.among(rows[name]).measure(classes)).to_numpy()[classes]
-            failing[name] = rows[name][fails]
+            keys = linked[name].items.astype(np.uint64)[None]
+            judged = grouping.Rows(keys, np.ones(len(crowds), np.int32), rows[name].astype(np.int32))
+            passes = grouping.passing_rows(judged, _WHOLE_KEY, self.parts[name].rules, self.spaces[name])
+            failing[name] = rows[name][(crowds < self.k) | ~passes]
         return failing
 
     def _cascade(self, kept: Kept) -> None:

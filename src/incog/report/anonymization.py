@@ -73,8 +73,9 @@ def _advice_section(result: "Anonymization") -> Section:
     if not costliest:
         return Section("What to try next", [])
     telling = sorted(result.columns, key=lambda name: -result.columns[name].bits)[:3]
+    worst = listed([f"{name} ({percent(result.columns[name].loss)})" for name in costliest[:3]])
     advice = [
-        f"The columns that cost the most are {listed([f'{name} ({percent(result.columns[name].loss)})' for name in costliest[:3]])}. "
+        f"The columns that cost the most are {worst}. "
         f"To spare one at the expense of the others, add --importance {shlex.quote(costliest[0] + '=5')}."
     ]
     if len(result.columns) > 3:

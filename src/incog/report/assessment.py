@@ -24,7 +24,7 @@ TREATMENTS = {
 
 
 def assessment_page(result: "Assessment") -> Page:
-    risk, known = result.risk, listed(with_role(result, "quasi"))
+    risk, known = result.risk, listed(with_role(result, "quasi")) or "name"
     explanation = [
         f"Someone who knows a person's {known} can narrow them down to {counted(result.k, 'person', 'people')} at "
         f"worst. Trying everyone, they would be right {percent(risk.marketer)} of the time."

@@ -54,7 +54,7 @@ def _band_label(band: "Band") -> str:
 
 def guarantee_grid(findings: Sequence["Finding"]) -> Grid:
     return Grid(
-        ["Every group must have", "Worst group", "Rows that fail", "Planned"],
+        ["Every group must have", "Worst group", "Rows that fail", "Result"],
         [
             [
                 each.demand + f" ({each.table})" * bool(each.table),
@@ -70,8 +70,9 @@ def guarantee_grid(findings: Sequence["Finding"]) -> Grid:
 def assumptions_section(result: "Planned", *more: str) -> Section:
     unprotected = with_role(result, "sensitive", "keep", "weight")
     unprotected += [name for name, action in result.actions.items() if action == "shift" and name not in unprotected]
+    known = listed(with_role(result, "quasi"), 60) or "name"
     items = [
-        f"The attacker may know a person's {listed(with_role(result, 'quasi'), 60)}, and that the person is in the "
+        f"The attacker may know a person's {known}, and that the person is in the "
         "table. People who agree on all of these form a group.",
         *([f"The attacker does not already know anyone's {listed(unprotected, 60)}."] if unprotected else []),
         "Groups are counted in people, however many rows each has."
