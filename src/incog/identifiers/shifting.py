@@ -18,8 +18,9 @@ _REAL_YEARS = (1000, 2900)
 def shifts(ids: pl.Series, most_days: int, key: Key) -> Ints:
     """For each id, a number of days that is never 0."""
     digests = np.frombuffer(b"".join(key.sign(ids.cast(pl.Binary).to_list())), "<u8")[::4]
-    days = (digests % np.uint64(2 * most_days)).astype(np.int64) - most_days
-    return np.where(days < 0, days, days + 1)
+    days: Ints = (digests % np.uint64(2 * most_days)).astype(np.int64) - most_days
+    days[days >= 0] += 1
+    return days
 
 
 def shifted(meaning: Meaning, days: Ints) -> pl.Series:

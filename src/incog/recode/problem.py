@@ -36,7 +36,8 @@ class Quasi:
         hierarchy = self.hierarchy.levels
         offsets = np.cumsum([0, *(len(level.values) for level in hierarchy[:-1])])
         nodes = np.concatenate([level.codes + offset for level, offset in zip(hierarchy, offsets, strict=True)])
-        return np.asarray(nodes, np.uint32).take(self.cells(levels))
+        of_rows: Ints = nodes.astype(np.uint32).take(self.cells(levels))
+        return of_rows
 
     def cell_losses(self, levels: Ints) -> Floats:
         losses = np.concatenate([share_of_leaves(self.hierarchy, level) for level in range(self.hierarchy.top + 1)])

@@ -10,7 +10,7 @@ from incog.compiled import kernel
 from incog.guarantees.kernels import PASSES
 from incog.recode import grouping
 from incog.recode.grouping import Rows, Workspace
-from incog.recode.packing import Packed, cost_table, leaf_matrix
+from incog.recode.packing import WORD_BITS, Packed, cost_table, leaf_matrix
 from incog.recode.problem import Problem
 
 Node = tuple[int, ...]
@@ -29,7 +29,9 @@ class Evaluator:
         self.dearest = [ladder.costs.max(axis=1).tolist() for ladder in packed.ladders]
         self.leaves = leaf_matrix(problem)
         # Rows may be merged only if they also agree on what the rules test.
-        self.table = grouping.all_rows(np.vstack([packed.keys, problem.rules.values.astype(np.uint64)]))
+        order = _near_order(packed)
+        keys = np.vstack([packed.keys.take(order, axis=1), problem.rules.values.take(order, axis=1).astype(np.uint64)])
+        self.table = Rows(keys, np.ones(problem.rows, np.int32), order)
 
     def floor(self, node: Node) -> float:
         """The node's loss before any row is suppressed."""
@@ -66,6 +68,17 @@ class Evaluator:
         classes = grouping.group(rows, mask, grouping.table_bits(rows), space)
         firsts = space.class_firsts[:classes]
         return Rows(rows.keys.take(firsts, axis=1), space.class_weights[:classes].copy(), rows.origins[firsts])
+
+
+def _near_order(packed: Packed) -> Ints:
+    """Rows sorted by their leading bits. Only a few classes are then in use at a time, and they stay in the cache."""
+    rows = packed.keys.shape[1]
+    row_bits = np.uint64(rows.bit_length())
+    used_bits = max(ladder.shifts[-1] for ladder in packed.ladders if ladder.word == 0)
+    leading = packed.keys[0] << np.uint64(WORD_BITS - max(1, used_bits)) >> row_bits << row_bits
+    leading |= np.arange(rows, dtype=np.uint64)
+    leading.sort()
+    return (leading & np.uint64((1 << rows.bit_length()) - 1)).astype(np.int32)
 
 
 @kernel

@@ -38,7 +38,9 @@ def recode_globally(problem: Problem, time_limit: float | None) -> Recoding:
     optimal = bound >= survey.to_beat
     if survey.best is None:
         raise NoSolution(proven=optimal)
-    kept = passing_rows(evaluator.table, packed.mask(survey.best), problem.rules, survey.spaces[0])
+    kept = np.empty(problem.rows, bool)
+    table = evaluator.table
+    kept[table.origins] = passing_rows(table, packed.mask(survey.best), problem.rules, survey.spaces[0])
     levels = tuple(ladder.levels[rung] for ladder, rung in zip(packed.ladders, survey.best, strict=True))
     proof = Proof(levels, optimal, survey.outcomes[survey.best].loss if optimal else bound)
     return Recoding([np.broadcast_to(np.uint8(level), problem.rows) for level in levels], kept, proof)
