@@ -1,0 +1,71 @@
+"""A file as the estimators see it: its classes, and how much of the population lies outside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from incog.arrays import Floats, Ints
+from incog.table.classes import find_classes
+
+
+@dataclass(frozen=True)
+class Sample:
+    values: Sequence[Ints]  # for each column, each class's value; codes rise with the value where it has an order
+    ordered: Sequence[bool]
+    sizes: Ints  # f: each class's people in the file
+    unseen_ratio: Floats  # each class's people outside the file, for each one in it
+
+    @property
+    def people(self) -> int:
+        return int(self.sizes.sum())
+
+    @property
+    def population(self) -> float:
+        return float((self.sizes * (1 + self.unseen_ratio)).sum())
+
+    @property
+    def fraction(self) -> float:
+        return self.people / self.population
+
+
+@dataclass(frozen=True)
+class Interval:
+    """With a 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ClassRisks:
+    unique: Floats  # the probability that F = 1
+    inverse_size: Floats  # the expected 1 / F
+
+
+def simple_sample(columns: Sequence[Ints], ordered: Sequence[bool], population: float) -> tuple[Sample, Ints]:
+    """For rows drawn with equal chances. Also returns each row's class."""
+    classes = find_classes(columns, len(columns[0]))
+    ratio = np.full(len(classes.sizes), population / len(columns[0]) - 1)
+    return Sample(values_by_class(columns, classes.labels), ordered, classes.sizes, ratio), classes.labels
+
+
+def values_by_class(columns: Sequence[Ints], labels: Ints) -> list[Ints]:
+    """Renumbered from 0, in the same order, with no gaps."""
+    member = np.empty(int(labels.max()) + 1, np.int64)
+    member[labels] = np.arange(len(labels))
+    return [find_classes([column[member]], len(member)).labels for column in columns]
+
+
+def totals(keys: Sequence[Ints], weights: Ints | Floats) -> Floats:
+    """For each class, the weight of all classes that share these keys."""
+    labels = find_classes(keys, len(weights)).labels
+    return np.bincount(labels, weights)[labels]
+
+
+def expected_inverse(sizes: Ints | Floats, unseen: Floats) -> Floats:
+    """The mean of 1 / (f + Z), where Z is Poisson. Exact for f = 1, and to second order above."""
+    total = sizes + unseen
+    alone = -np.expm1(-np.maximum(unseen, 1e-300)) / np.maximum(unseen, 1e-300)
+    return np.where(sizes == 1, alone, (1 + unseen / total**2) / total)
