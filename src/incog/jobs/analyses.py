@@ -1,0 +1,96 @@
+"""The analyses that `assess` can add, each from a dataset to its result."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from incog.arrays import Floats, Ints
+from incog.errors import InputError
+from incog.jobs.dataset import Dataset, QuasiValues
+from incog.jobs.demands import read_sensitive
+from incog.risk.columns import ColumnRisk, column_risk
+from incog.risk.disclosure import Disclosure, attribute_disclosure
+from incog.risk.groups import Values, WorstGroups, worst_groups
+from incog.risk.information import Information, information
+from incog.risk.isolation import Isolation, isolation
+
+if TYPE_CHECKING:
+    from incog.risk.suda import Suda
+
+_DAYS_IN_YEAR = 365.2425
+
+
+def analyse_columns(dataset: Dataset, seed: int) -> ColumnRisk:
+    return column_risk(_codes(dataset), dataset.people, seed)
+
+
+def analyse_groups(dataset: Dataset, seed: int) -> WorstGroups:
+    values = {
+        name: Values(quasi.column.values.to_list(), _magnitudes(quasi, whole_years=True))
+        for name, quasi in dataset.quasi.items()
+    }
+    return worst_groups(_codes(dataset), values, dataset.classes, dataset.plan.privacy.k, dataset.people)
+
+
+def analyse_suda(dataset: Dataset, seed: int) -> "Suda":
+    from incog.risk.suda import suda  # it loads numba
+
+    return suda(_codes(dataset), dataset.people)
+
+
+def analyse_information(dataset: Dataset, seed: int) -> Information:
+    sensitive = {column.name: column.ranks for column in read_sensitive(dataset)}
+    return information(_codes(dataset), sensitive, dataset.people, seed)
+
+
+def analyse_isolation(dataset: Dataset, seed: int) -> Isolation:
+    magnitudes = {name: numbers for name, quasi in dataset.quasi.items() if (numbers := _magnitudes(quasi)) is not None}
+    t = max(2, dataset.plan.privacy.k)  # no guess can isolate fewer than one person
+    return isolation(_codes(dataset), magnitudes, t, people=dataset.people, seed=seed)
+
+
+def analyse_disclosure(dataset: Dataset, seed: int) -> Disclosure:
+    classes = dataset.classes
+    sensitive = {
+        column.name: attribute_disclosure(
+            classes, column.diversity(1).values, column.closeness(0).measure(classes).to_numpy(), dataset.people
+        )
+        for column in read_sensitive(dataset)
+    }
+    return Disclosure("prosecutor", dataset.table.rows, sensitive)
+
+
+ANALYSES: dict[str, Callable[[Dataset, int], Any]] = {
+    "columns": analyse_columns,
+    "groups": analyse_groups,
+    "suda": analyse_suda,
+    "information": analyse_information,
+    "isolation": analyse_isolation,
+    "disclosure": analyse_disclosure,
+}
+
+
+def _codes(dataset: Dataset) -> dict[str, Ints]:
+    if not dataset.quasi:
+        raise InputError("This analysis needs a quasi-identifier, and there is none.\nName one with --quasi.")
+    return {name: quasi.column.codes for name, quasi in dataset.quasi.items()}
+
+
+def _magnitudes(quasi: QuasiValues, whole_years: bool = False) -> Floats | None:
+    """The number behind each code, in years for a date. NaN for a word, or a hierarchy's leaf that no row has."""
+    meaning = quasi.meaning
+    if meaning.type == "number":
+        numbers = meaning.numbers.values
+    elif meaning.type == "date":
+        days = meaning.dates.days.cast(pl.Date)
+        numbers = days.dt.year() if whole_years else days.cast(pl.Int32) / _DAYS_IN_YEAR
+    else:
+        return None
+    merged = np.zeros(len(numbers), np.int64)
+    merged[meaning.column.codes] = quasi.column.codes
+    is_seen = meaning.column.counts > 0
+    magnitudes = np.full(len(quasi.column.values), np.nan)
+    magnitudes[merged[is_seen]] = numbers.cast(pl.Float64).to_numpy()[is_seen]
+    return magnitudes
