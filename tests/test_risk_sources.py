@@ -195,6 +195,7 @@ def test_worst_groups_are_measured_and_small_ones_stay_unnamed():
         ([21] * 200 + [97] * 15, "90 or more"),
         ([20] * 200 + [90] * 15, "80 or more"),
         ([1] * 200 + [2] * 15, "1.5 or more"),
+        ([1] * 100 + [5] * 100 + [3] * 15, "3"),
         ([0.25] * 200 + [0.011] * 15, "under 0.05"),
         ([21] * 200 + [None] * 15, "missing"),
         (
@@ -240,6 +241,12 @@ def test_odd_column_names_change_nothing(analysis):
         return _plain(ANALYSES[analysis](dataset_of(frame, quasi=names[1:], sensitive=names[0]), 0))
 
     assert figures(odd) == renamed(figures(list(plain)))
+
+
+def test_skew_is_each_class_s_distance_from_the_table():
+    frame = {"town": ["Ash"] * 2 + ["Elm"] * 6, "illness": ["gout"] * 2 + ["flu"] * 6}
+    result = ANALYSES["disclosure"](dataset_of(frame, quasi="town", sensitive="illness"), 0)
+    assert result.sensitive["illness"].skew.by_row == approx([0.75] * 2 + [0.25] * 6)
 
 
 def test_an_analysis_without_a_quasi_identifier_is_refused():

@@ -142,8 +142,8 @@ def information_section(result: "Information") -> Section:
         return [*(f"{figure:.2f}" for figure in figures), percent(bits.normalised)]
 
     blocks: list[Block] = [
-        f"From {_PROSECUTOR}, a typical row hides among {counted(int(hidden_among.median), 'person', 'people')}, "
-        f"and the most exposed among {hidden_among.smallest:,}.",
+        f"From {_PROSECUTOR}, a typical person hides among {counted(int(hidden_among.median), 'person', 'people')}, "
+        f"counting themselves. The smallest such group holds {hidden_among.smallest:,}.",
         f"A bit is the answer to one yes-or-no question. It takes {needed:.1f} bits to pick out one row, and the "
         f"columns together give {result.classes.shannon:.1f}.",
         Bars(

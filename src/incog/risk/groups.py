@@ -38,7 +38,7 @@ class WorstGroups:
     attacker: str
     risk: float  # of the whole table
     fewest_people: int  # smaller groups are never named
-    groups: tuple[Group, ...]  # those above the table's risk, highest first
+    groups: tuple[Group, ...]  # those above the table's risk, highest first, then largest
     rows_in_unnamed_groups: int
 
 
@@ -59,10 +59,10 @@ def worst_groups(
         if np.any(rows[sizes < fewest]):
             is_unnamed |= (sizes < fewest)[groups]
         exposed = np.flatnonzero((sizes >= fewest) & (risk > overall * (1 + 1e-9)))
-        for group in exposed[np.argsort(-risk[exposed], kind="stable")[:_GROUPS_PER_COLUMN]].tolist():
+        for group in exposed[np.lexsort((-sizes[exposed], -risk[exposed]))[:_GROUPS_PER_COLUMN]].tolist():
             share = float(unique[group] / rows[group])
             worst.append(Group(name, labels[group] or "missing", int(sizes[group]), float(risk[group]), share))
-    worst.sort(key=lambda group: -group.risk)
+    worst.sort(key=lambda group: (-group.risk, -group.people))
     return WorstGroups("prosecutor", overall, fewest, tuple(worst[:_GROUPS_NAMED]), int(is_unnamed.sum()))
 
 
@@ -72,17 +72,20 @@ def _banded(codes: Ints, values: Values) -> tuple[Ints, Sequence[str]]:
     is_word = np.isnan(values.magnitudes)
     counts = np.bincount(codes, minlength=len(is_word))
     is_seen = ~is_word & (counts > 0)
-    cuts = _round_cuts(values.magnitudes[is_seen], counts[is_seen])
-    edges = [f"{cut:.12g}" for cut in cuts]
+    is_whole = bool(np.all(values.magnitudes[is_seen] % 1 == 0))
+    cuts = _round_cuts(values.magnitudes[is_seen], counts[is_seen], is_whole)
     bands = ["any value"]
-    if edges:
-        between = [f"{low} to under {high}" for low, high in pairwise(edges)]
-        bands = [f"under {edges[0]}", *between, f"{edges[-1]} or more"]
+    if cuts:
+        between = [
+            f"{low + 0.5:.0f}" if is_whole and high - low == 1 else f"{low:.12g} to under {high:.12g}"
+            for low, high in pairwise(cuts)
+        ]
+        bands = [f"under {cuts[0]:.12g}", *between, f"{cuts[-1]:.12g} or more"]
     groups = np.where(is_word, len(bands) + np.cumsum(is_word) - 1, np.searchsorted(cuts, values.magnitudes, "right"))
     return groups[codes], [*bands, *(values.labels[code] for code in np.flatnonzero(is_word).tolist())]
 
 
-def _round_cuts(numbers: Floats, counts: Ints) -> list[float]:
+def _round_cuts(numbers: Floats, counts: Ints, is_whole: bool) -> list[float]:
     """Round numbers strictly inside the range, spaced by the bulk of the rows so that no outlier shows in them."""
     if len(numbers) < 2:
         return []
@@ -92,7 +95,7 @@ def _round_cuts(numbers: Floats, counts: Ints) -> list[float]:
     power = 10.0 ** floor(log10((high - low) / _BANDS))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * _BANDS >= high - low)
     offset = 0.0
-    if step <= 1 and np.all(numbers % 1 == 0):
+    if step <= 1 and is_whole:
         step, offset = 1.0, 0.5  # a few whole numbers are often codes, so each gets a band
     cuts = (float(f"{(floor(low / step) + index) * step + offset:.12g}") for index in range(_BANDS + 2))
     return sorted({cut for cut in cuts if low < cut < high})
