@@ -7,12 +7,16 @@ from pathlib import Path
 
 import generalisation
 import no_setup
+import population
+import risk_sources
 from harness import HERE, WORK, Bench
 
 PARTS = {
     "peers": generalisation.against_peers,
     "assess": generalisation.assess_and_report,
     "no-setup": no_setup.detection_and_pseudonyms,
+    "sources": risk_sources.sources,
+    "population": population.estimator,
     "scaling": generalisation.scaling,
 }
 

@@ -29,7 +29,7 @@ def development_samples(shared: Path) -> Iterator[tuple]:
                     [whole.columns[key][rows] for key in keys], [whole.ordered[key] for key in keys]
                 )
                 for fraction in FRACTIONS:
-                    sample, _, truth = population.draw(count, fraction, random)
+                    sample, *_, truth = population.draw(count, fraction, random)
                     yield sample, held_out_rates(sample, random), truth
 
 

@@ -47,14 +47,16 @@ class Population:
             self.known_sizes[keys] = table.select(pl.len().over(table.columns)).to_series().to_numpy()
         return self.known_sizes[keys]
 
-    def draw(self, keys: int, fraction: float, random: np.random.Generator) -> tuple[Sample, np.ndarray, np.ndarray]:
-        """A sample, each of its rows' class, and each class's true F."""
+    def draw(
+        self, keys: int, fraction: float, random: np.random.Generator
+    ) -> tuple[Sample, np.ndarray, np.ndarray, np.ndarray]:
+        """A sample, its rows in the population, their classes, and each class's true F."""
         size = len(self.columns[0])
         rows = random.choice(size, round(size * fraction), replace=False)
         sample, labels = simple_sample([column[rows] for column in self.columns[:keys]], self.ordered[:keys], size)
         truth = np.zeros(len(sample.sizes), np.int64)
         truth[labels] = self.sizes(keys)[rows]
-        return sample, labels, truth
+        return sample, rows, labels, truth
 
 
 def load(name: str, shared: Path) -> Population:

@@ -88,7 +88,9 @@ def init(data: str, out: str | None = None, **keywords: Any) -> "Result":
     return incog.init(data, out or default, **keywords)
 
 
-@_command("DATA", "The table to measure.", [*AssessSettings.__annotations__, *_PLANNED, "rows"])
+@_command(
+    "DATA", "The table to measure.", [*AssessSettings.__annotations__, *_PLANNED, "rows", "population_table", "seed"]
+)
 def assess(data: str, **keywords: Any) -> "Result":
     """Measure how identifiable the people in a table are."""
     return incog.assess(data, **keywords)

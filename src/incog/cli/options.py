@@ -50,6 +50,12 @@ FLAGS = {
     "max_suppressed": Flag(float, "Guarantee", "The share of rows that may be left out. Default: 0.05."),
     "known_rows": Flag(int, "Guarantee", "Where rows stay linked: how many of a person's are known. Default: 2."),
     "threshold": Flag(float, "Guarantee", "Count the rows whose risk is above this. Default: 1/k."),
+    "population": Flag(int, "Risk", "The number of people that the file was drawn from."),
+    "population_table": Flag(str, "Risk", "A table of the whole population, for exact figures.", "FILE"),
+    "analyses": Flag(
+        list[str], "Risk", "columns, groups, suda, information, isolation, disclosure, loglinear; all; none.", "NAMES"
+    ),
+    "wildcards": Flag(bool, "Risk", "Also count with a missing value matching anything, as sdcMicro does."),
     "method": Flag(str, "Method", "local (the default; loses least) or global (one level for each column)."),
     "effort": Flag(float, "Method", "local: how long to improve the groups. Default: 1; 0 skips it."),
     "time_limit": Flag(float, "Method", "global: seconds after which the best levels so far are used."),

@@ -19,6 +19,7 @@ from incog.risk.isolation import Isolation, isolation
 if TYPE_CHECKING:
     from incog.risk.suda import Suda
 
+_QUICK_UP_TO = 2_500_000
 _DAYS_IN_YEAR = 365.2425
 
 
@@ -28,7 +29,7 @@ def analyse_columns(dataset: Dataset, seed: int) -> ColumnRisk:
 
 def analyse_groups(dataset: Dataset, seed: int) -> WorstGroups:
     values = {
-        name: Values(quasi.column.values.to_list(), _magnitudes(quasi, whole_years=True))
+        name: Values(quasi.column.values.to_list(), magnitudes_of(quasi, whole_years=True))
         for name, quasi in dataset.quasi.items()
     }
     return worst_groups(_codes(dataset), values, dataset.classes, dataset.plan.privacy.k, dataset.people)
@@ -46,7 +47,9 @@ def analyse_information(dataset: Dataset, seed: int) -> Information:
 
 
 def analyse_isolation(dataset: Dataset, seed: int) -> Isolation:
-    magnitudes = {name: numbers for name, quasi in dataset.quasi.items() if (numbers := _magnitudes(quasi)) is not None}
+    magnitudes = {
+        name: numbers for name, quasi in dataset.quasi.items() if (numbers := magnitudes_of(quasi)) is not None
+    }
     t = max(2, dataset.plan.privacy.k)  # no guess can isolate fewer than one person
     return isolation(_codes(dataset), magnitudes, t, people=dataset.people, seed=seed)
 
@@ -72,13 +75,22 @@ ANALYSES: dict[str, Callable[[Dataset, int], Any]] = {
 }
 
 
+def chosen_analyses(dataset: Dataset) -> list[str]:
+    """Unless the plan says which, those that take a moment on a table of this size."""
+    asked = dataset.plan.risk.analyses
+    if asked is not None:
+        return [*ANALYSES, "loglinear"] if "all" in asked else list(asked)
+    is_small = 0 < dataset.table.rows * len(dataset.quasi) ** 2 <= _QUICK_UP_TO
+    return ["columns", "information", "disclosure"] if is_small else []
+
+
 def _codes(dataset: Dataset) -> dict[str, Ints]:
     if not dataset.quasi:
         raise InputError("This analysis needs a quasi-identifier, and there is none.\nName one with --quasi.")
     return {name: quasi.column.codes for name, quasi in dataset.quasi.items()}
 
 
-def _magnitudes(quasi: QuasiValues, whole_years: bool = False) -> Floats | None:
+def magnitudes_of(quasi: QuasiValues, whole_years: bool = False) -> Floats | None:
     """The number behind each code, in years for a date. NaN for a word, or a hierarchy's leaf that no row has."""
     meaning = quasi.meaning
     if meaning.type == "number":

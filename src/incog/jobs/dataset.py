@@ -41,6 +41,10 @@ class Dataset:
             known = self.meanings[name] = meaning_of(self.table, name, column.type, column.missing)
         return known
 
+    @property
+    def headcount(self) -> int:
+        return self.table.rows if self.people is None else int(self.people.max()) + 1
+
     def hierarchy_file(self, name: str) -> Path | None:
         pattern = self.plan.input.hierarchies
         matching = Path(pattern.replace("{}", name)) if pattern else None

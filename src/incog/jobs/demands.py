@@ -114,5 +114,4 @@ def risk_profile(plan: Plan, classes: Ints, sensitive: Sequence[Sensitive], peop
         column.name: SensitiveColumn(int(l), t, column.distance)
         for column, l, t in zip(sensitive, worst[::2], worst[1::2], strict=True)
     }
-    threshold = plan.privacy.threshold or 1 / plan.privacy.k
-    return profile(np.bincount(classes), people_in(classes, people), threshold, columns)
+    return profile(np.bincount(classes), people_in(classes, people), plan.privacy.risk_threshold, columns)

@@ -1,4 +1,4 @@
-"""What the jobs return. A result's dictionary and its report hold no row, no value, no key and no seed."""
+"""What the jobs return. A result's dictionary and its report hold no row, no rare value, no key and no seed."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from incog.risk.population.results import PopulationRisk, WeightedRisk, WildcardCounts
+from incog.risk.population.sample import Interval
 from incog.risk.profile import LinkedRisk, Profile
 from incog.table.model import Table
 from incog.verify.verifier import Finding
@@ -81,6 +83,12 @@ class Assessment(Planned, Profile):
 
     tables: dict[str, Profile]  # empty for a lone table
     linked: tuple[LinkedRisk, ...]
+    population_uniques: Interval | None = None  # None, here and below, is "not measured"
+    population: PopulationRisk | None = None
+    weighted: WeightedRisk | None = None
+    wildcards: WildcardCounts | None = None
+    analyses: dict[str, Any] = field(default_factory=dict)
+    analyses_were_chosen: bool = field(default=False, repr=False)
     rows_file: Path | None = None
 
     def page(self) -> "Page":

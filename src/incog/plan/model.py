@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from incog.table.meaning import ValueType
 from incog.table.model import Conventions
@@ -80,6 +80,28 @@ class Privacy(_Frozen):
     known_rows: Annotated[int, Field(ge=1, le=20)] = 2
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None
 
+    @property
+    def risk_threshold(self) -> float:
+        return self.threshold or 1 / self.k
+
+
+Analysis = Literal["columns", "groups", "suda", "information", "isolation", "disclosure", "loglinear", "all", "none"]
+
+
+def _as_list(names: object) -> object:
+    listed = [names] if isinstance(names, str) else names
+    return (
+        [part.strip() for each in listed for part in str(each).split(",")]
+        if isinstance(listed, list | tuple)
+        else names
+    )
+
+
+class Risk(_Frozen):
+    population: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    analyses: Annotated[tuple[Analysis, ...], BeforeValidator(_as_list)] | None = None
+    wildcards: bool = False
+
 
 class Method(_Frozen):
     name: MethodName = "local"
@@ -107,6 +129,7 @@ class Plan(_Frozen):
     columns: dict[str, Column] = {}
     input: Input = Field(default_factory=Input)
     privacy: Privacy = Field(default_factory=Privacy)
+    risk: Risk = Field(default_factory=Risk)
     method: Method = Field(default_factory=Method)
     identifiers: Identifiers = Field(default_factory=Identifiers)
 
@@ -134,6 +157,7 @@ class Plan(_Frozen):
 SECTIONS: dict[str, type[BaseModel]] = {
     "input": Input,
     "privacy": Privacy,
+    "risk": Risk,
     "method": Method,
     "identifiers": Identifiers,
 }

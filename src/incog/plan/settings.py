@@ -36,6 +36,9 @@ class HierarchySettings(TypedDict, total=False):
 
 class AssessSettings(TableSettings, HierarchySettings, total=False):
     threshold: float
+    population: int
+    analyses: Names
+    wildcards: bool
 
 
 class CheckSettings(TableSettings, total=False):

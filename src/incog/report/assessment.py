@@ -1,9 +1,12 @@
 """The words for `assess`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from incog.errors import counted
+from incog.report.analyses import SECTIONS
 from incog.report.page import Grid, Page, Section, listed, percent
+from incog.report.population import population_section, uniques_sentence, weighted_section, wildcard_section
 from incog.report.roles import ROLE_NAMES, roles_section
 from incog.report.sections import (
     assumptions_section,
@@ -20,6 +23,8 @@ TREATMENTS = {
     "quasi": "forms the groups",
     "sensitive": "measured in each group",
     "person": "counts the people",
+    "weight": "scales to the population",
+    "household": "forms the households",
 }
 
 
@@ -29,6 +34,8 @@ def assessment_page(result: "Assessment") -> Page:
         f"Someone who knows a person's {known} can narrow them down to {counted(result.k, 'person', 'people')} at "
         f"worst. Trying everyone, they would be right {percent(risk.marketer)} of the time."
     ]
+    if result.population:
+        explanation.append(uniques_sentence(result.population))
     if identifiers := with_role(result, "identifier", "person"):
         explanation.append(f"That is with {listed(identifiers)} removed; as it stands, the table names everyone.")
     return Page(
@@ -39,12 +46,29 @@ def assessment_page(result: "Assessment") -> Page:
         explanation,
         [
             *(risk_section({"This table": each}, name) for name, each in (result.tables or {"": result}).items()),
+            population_section(result),
+            weighted_section(result),
+            wildcard_section(result),
             _linked_section(result),
+            *_analysis_sections(result),
             roles_section(result, TREATMENTS),
             assumptions_section(result),
             files_section(risk_of_each_row=result.rows_file, report=result.report),
         ],
     )
+
+
+def _analysis_sections(result: "Assessment") -> list[Section]:
+    """The terminal stays short unless the user asked for them."""
+    sections = [SECTIONS[name](analysis) for name, analysis in result.analyses.items()]
+    if result.analyses_were_chosen or result.tables:
+        return sections
+    hint = Section(
+        "More",
+        [f"To see where the risk comes from, add --analyses with any of {', '.join(SECTIONS)}, or all."],
+        "terminal",
+    )
+    return [*(replace(section, shown_in="report") for section in sections), hint]
 
 
 def _linked_section(result: "Assessment") -> Section:

@@ -34,7 +34,15 @@ def check_page(result: "Check") -> Page:
         [
             Section("Guarantees", [guarantee_grid(result.guarantees)]),
             *(risk_section({"This file": each}, name) for name, each in (result.tables or {"": result}).items()),
-            roles_section(result, {**TREATMENTS, "identifier": "must be gone or blanked"}),
+            roles_section(
+                result,
+                {
+                    **TREATMENTS,
+                    "weight": "not measured",
+                    "household": "not measured",
+                    "identifier": "must be gone or blanked",
+                },
+            ),
             assumptions_section(result),
             files_section(report=result.report),
         ],

@@ -5,14 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from incog.arrays import Ints
-from incog.table.classes import Classes, find_classes
-
-
-def representatives(classes: Classes) -> Ints:
-    """One row of each class."""
-    rows = np.empty(len(classes.sizes), np.int64)
-    rows[classes.labels] = np.arange(len(classes.labels))
-    return rows
+from incog.table.classes import Classes, find_classes, representatives
 
 
 def headcounts(classes: Classes, people: Ints | None) -> Ints:

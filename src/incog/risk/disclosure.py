@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from incog.arrays import Floats, Ints
-from incog.risk.crowds import headcounts, representatives
-from incog.table.classes import Classes, find_classes
+from incog.risk.crowds import headcounts
+from incog.table.classes import Classes, find_classes, representatives
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from math import inf, log2
 import numpy as np
 
 from incog.arrays import Floats, Ints
-from incog.risk.crowds import headcounts, representatives, without_each
-from incog.table.classes import Classes, entropy, find_classes
+from incog.risk.crowds import headcounts, without_each
+from incog.table.classes import Classes, entropy, find_classes, representatives
 
 
 @dataclass(frozen=True)

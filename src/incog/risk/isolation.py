@@ -12,8 +12,7 @@ import numpy as np
 
 from incog.arrays import Bools, Floats, Ints
 from incog.progress import announce
-from incog.risk.crowds import representatives
-from incog.table.classes import find_classes
+from incog.table.classes import find_classes, representatives
 from incog.threads import in_parallel
 
 _USUAL_WORK = 500_000_000  # cells compared, for each attacker

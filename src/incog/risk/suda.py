@@ -9,9 +9,9 @@ import numpy as np
 
 from incog.arrays import Floats, Ints
 from incog.errors import InputError
-from incog.risk.crowds import chance_of_agreeing, headcounts, representatives
+from incog.risk.crowds import chance_of_agreeing, headcounts
 from incog.risk.unique_sets import SHARED, minimal_sets
-from incog.table.classes import find_classes
+from incog.table.classes import find_classes, representatives
 
 _MOST_BITS = 1 << 32  # one for each column set and distinct row, which bounds both memory and time
 _MOST_SETS = 1 << 17

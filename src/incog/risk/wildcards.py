@@ -11,8 +11,8 @@ import numpy as np
 
 from incog.arrays import Bools, Floats, Ints
 from incog.progress import announce
-from incog.risk.crowds import chance_of_agreeing, representatives
-from incog.table.classes import find_classes
+from incog.risk.crowds import chance_of_agreeing
+from incog.table.classes import find_classes, representatives
 
 _MOST_ENTRIES = 1 << 18  # larger work is halved by block, which bounds memory and stays in the cache
 

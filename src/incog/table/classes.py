@@ -54,3 +54,10 @@ def entropy(counts: Ints | Floats) -> float:
     """Shannon's, in bits."""
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log2(shares)).sum()) + 0.0
+
+
+def representatives(classes: Classes) -> Ints:
+    """One row of each class."""
+    rows = np.empty(len(classes.sizes), np.int64)
+    rows[classes.labels] = np.arange(len(classes.labels))
+    return rows

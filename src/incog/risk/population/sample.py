@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from incog.arrays import Floats, Ints
-from incog.table.classes import find_classes
+from incog.table.classes import Classes, find_classes, representatives
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,7 @@ def simple_sample(columns: Sequence[Ints], ordered: Sequence[bool], population: 
 
 def values_by_class(columns: Sequence[Ints], labels: Ints) -> list[Ints]:
     """Renumbered from 0, in the same order, with no gaps."""
-    member = np.empty(int(labels.max()) + 1, np.int64)
-    member[labels] = np.arange(len(labels))
+    member = representatives(Classes(labels, np.bincount(labels)))
     return [find_classes([column[member]], len(member)).labels for column in columns]
 
 

@@ -1,0 +1,73 @@
+"""The figures that follow sdcMicro: risk from weights, household risk and wildcard counts."""
+
+import numpy as np
+
+from incog.arrays import Floats, Ints
+from incog.errors import InputError
+from incog.jobs.dataset import Dataset
+from incog.risk.population.results import WeightedRisk, WildcardCounts
+from incog.risk.weighted import household_risk, individual_risk, summarised
+from incog.risk.wildcards import wildcard_counts
+from incog.table.classes import find_classes, representatives
+from incog.table.meaning import meaning_of
+
+
+def survey_weights(dataset: Dataset) -> Floats | None:
+    """Each row's weight, scaled to the population's size if that is given too."""
+    if not (names := dataset.plan.named("weight")):
+        return None
+    meaning = meaning_of(dataset.table, names[0], "number", None)
+    weights: Floats = meaning.magnitudes().to_numpy()[meaning.column.codes]
+    size = dataset.plan.risk.population
+
+    def refuse(rows: Floats, cause: str, fix: str) -> None:
+        if rows.any():
+            row = int(rows.argmax())
+            value = meaning.column.values[int(meaning.column.codes[row])]
+            raise InputError(f'{dataset.table.place(row)}: the weight {names[0]} is "{value}", {cause}.\n{fix}')
+
+    refuse(~(weights > 0), "not a number above 0", "Give every row a weight, or give the column another role.")
+    if size is None:
+        fix = "If the weights are normalised, add --population N to scale them."
+        refuse(weights < 1, "but a person stands for at least themselves", fix)
+        return weights
+    weights = weights * (size / weights[_one_row_each(dataset)].sum())
+    refuse(
+        weights < 1 - 1e-9, f"which is under 1 once scaled to a population of {size:,}", "Check the population's size."
+    )
+    return np.maximum(weights, 1)
+
+
+def _one_row_each(dataset: Dataset, *within: Ints) -> Ints:
+    rows = dataset.table.rows
+    return np.arange(rows) if dataset.people is None else representatives(find_classes([dataset.people, *within], rows))
+
+
+def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk | None, WildcardCounts | None]:
+    """With a household but no weights, the file is taken to be the population."""
+    households, with_wildcards = dataset.plan.named("household"), dataset.plan.risk.wildcards
+    if weights is None and not households and not with_wildcards:
+        return None, None
+    classes, wildcards = dataset.classes, None
+    members = _one_row_each(dataset, classes)
+    each = np.ones(len(classes)) if weights is None else weights
+    if with_wildcards:
+        if dataset.people is not None:
+            raise InputError("Wildcard counting counts rows, but people here have several.\nRemove --wildcards.")
+        columns = [quasi.column for quasi in dataset.quasi.values()]
+        codes, missing = [column.codes for column in columns], [column.missing_code for column in columns]
+        sizes, sums = wildcard_counts(codes or [classes], missing or [-1], each)
+        under_k = int(np.count_nonzero(sizes < dataset.plan.privacy.k))
+        wildcards = WildcardCounts(int(sizes.min()), int(np.count_nonzero(sizes == 1)), under_k, sizes)
+    else:
+        sizes, sums = np.bincount(classes[members])[classes], np.bincount(classes[members], each[members])[classes]
+    if weights is None and not households:
+        return None, wildcards
+    risks, household = individual_risk(sizes, sums), None
+    if households:
+        ids = meaning_of(dataset.table, households[0], "category", None).merged()
+        # A row with no household is a household of its own.
+        own = np.where(ids.codes == ids.missing_code, len(ids.values) + np.arange(len(classes)), ids.codes)
+        household = summarised(household_risk(risks, own, _one_row_each(dataset, classes, own)))
+    attacker = "prosecutor" if weights is None else "journalist"
+    return WeightedRisk(attacker, with_wildcards, summarised(risks), household), wildcards
