@@ -188,3 +188,67 @@ def test_a_hierarchy_may_list_the_codes_of_a_labelled_column():
     pyreadstat.write_sav(table, "a.sav", variable_value_labels={"q": {1: "a", 2: "b", 3: "c", 4: "d"}})
     result = incog.anonymize("a.sav", quasi="q", hierarchy={"q": write("h.csv", "1;low\n2;low\n3;high\n4;high\n")})
     assert set(result.release["q"]) == {"low", "high"}
+
+
+def panel(**columns):
+    """40 people with 15 rows each. Only the first is 30."""
+    people = [person for person in range(40) for _ in range(15)]
+    table = {name: [value(person) for person in people] for name, value in columns.items()}
+    return pl.DataFrame(table | {"age": [80 if person else 30 for person in people]})
+
+
+@pytest.mark.parametrize("roles", [{}, {"quasi": "age"}])
+@pytest.mark.parametrize("header", ["id", "ID", "emp_id", "subj_no", "idpat"])
+def test_a_short_number_that_repeats_is_the_person(header, roles):
+    result = incog.anonymize(panel(**{header: lambda person: 101 + person}), **roles)
+    assert (result.roles[header], result.release.columns, result.after.k) == ("person", ["age"], 40)
+
+
+def test_a_column_that_settles_sex_is_the_person():
+    table = panel(chart=lambda person: 101 + person, sex=lambda person: "fm"[person % 2])
+    table = table.with_columns(score=pl.Series(random.Random(0).choices(range(40), k=600)))
+    assert incog.init(table).roles == {"chart": "person", "sex": "quasi", "age": "quasi", "score": "quasi"}
+
+
+def test_first_and_last_names_that_repeat_together_make_k_count_people():
+    table = panel(first_name=lambda person: "ABCDE"[person % 5] * 3, last_name=lambda person: f"Lee{person // 2}")
+    result = incog.anonymize(table)
+    assert (result.roles["last_name"], result.release["age"].n_unique()) == ("person", 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "role"),
+    [
+        ("age_at_diagnosis", range(20, 70), "quasi"),
+        ("year of diagnosis", range(1990, 2020), "quasi"),
+        ("hiv_test_date", range(43000, 43050), "quasi"),
+        ("health region", ["north", "south"], "quasi"),
+        ("mental state", ["calm", "anxious"], "sensitive"),
+        ("income last year", range(0, 90000, 1000), "sensitive"),
+        ("Department Name", ["Sales", "Legal"], "quasi"),
+        ("Nom du produit", ["Chaise", "Lampe"], "quasi"),
+        ("mobile_minutes", range(90), "quasi"),
+        ("name_length", range(3, 9), "quasi"),
+        ("Voie d'administration", ["orale", "IV"], "quasi"),
+        ("Team Leader Name", ["Quux", "Zork"], "identifier"),
+        ("Manager", ["Zed Quux", "Yan Zork"], "identifier"),
+        ("Manager Name", ["Zed Quux", "Yan Zork"], "identifier"),
+        ("Médecin traitant", ["Dr Quux", "Dr Zork"], "identifier"),
+        ("Manager", ["yes", "no"], "quasi"),
+    ],
+)
+def test_a_word_in_a_longer_name_does_not_mislead(header, values, role):
+    table = pl.DataFrame({header: random.Random(0).choices(values, k=400), "x": [1, 2] * 200})
+    assert incog.init(table).roles[header] == role
+
+
+def test_a_sensitive_column_of_only_rare_words_is_left_out():
+    other = [None if row % 20 else "abcdefghijklmnopqrst"[row // 20] * 4 for row in range(400)]
+    result = incog.anonymize(pl.DataFrame({"religion_other": other, "age": [30, 40] * 200}))
+    assert (result.roles["religion_other"], result.release.columns) == ("omit", ["age"])
+
+
+def test_namesakes_by_chance_are_not_one_person():
+    draw = random.Random(0)
+    table = {name: [f"{name}{draw.randrange(30)}" for _ in range(3000)] for name in ("first_name", "last_name")}
+    assert incog.init(pl.DataFrame(table | {"age": [30, 40] * 1500})).unit == "rows"

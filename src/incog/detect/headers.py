@@ -17,6 +17,9 @@ class Words:
         choices = (phrase.strip().replace("~", "[a-z]*").replace(" ", " ?") for phrase in phrases.split(","))
         self.source = rf"\b(?:{'|'.join(choices)})\b"
 
+    def are_all_of(self, words: str) -> bool:
+        return re.fullmatch(self.source, words) is not None
+
     def occur_in(self, words: str) -> bool:
         return re.search(self.source, words) is not None
 
@@ -50,14 +53,19 @@ PERSON = Words(
     "client~, user~, usager~, utilisateur~, student~, etudiant~, eleve~, pupil~, employee~, employe~, salarie~, "
     "participant~, respondent~, repondant~, individu~, beneficia~, bene, resident~, assure~, child, donor~"
 )
-PERSON_ID = Words("mrn, ipp, nip, pid, usubjid, subjid, matricule, medical record~, dossier, patid, ptid, pnr")
+# These mean a person only beside a word for an id: "emp_id", but not "emp".
+PERSON_BESIDE_ID = Words("subj, resp, ind, emp, staff, worker, visitor, applicant, candidat~, adherent~, case")
+PERSON_ID = Words("mrn, ipp, nip, pid, usubjid, subjid, matricule, medical record~, dossier, patid, ptid, pnr, idpat")
 HOUSEHOLD = Words("hid, hhid, hh, household~, menage~, foyer~, family, famille, serialno")
 NOT_A_PERSON = Words(
     "doctor~, physician~, provider~, nurse~, medecin~, practitioner~, organi[sz]ation~, hospital~, hopital, ward, "
     "clinic~, site, payer~, encounter~, visit~, visite~, admission~, sejour~, stay, claim~, order~, commande~, "
     "transaction~, event~, product~, produit~, store, school~, ecole, etablissement~, department~, facility, invoice~, "
-    "facture~, specimen~, sample, utility~, company, teacher~"
+    "facture~, specimen~, sample, utility~, company, teacher~, manager~, supervisor~, responsable~, surgeon~, "
+    "interviewer~, enqueteur~, employer~, employeur~, emergency"
 )
+STAFF = Words("doctor, physician, surgeon, nurse, medecin, medecin traitant, teacher, manager, supervisor, responsable")
+SEX_OR_BIRTH = Words("sex, sexe, gender, dob, birth date, date of birth, date de naissance")
 SURVEY_WEIGHT = Words(
     "pwgtp, perwt, fnlwgt, pweight, (?:sampling|sample|survey|person|final|design) (?:weight|wgt|wt)s?, "
     "poids (?:de )?sondage, ponderation, ponder~"
@@ -72,7 +80,13 @@ TRAIT = Words(
     "diplome, occupation, profession, job, metier, industry, language, langue, nationalit~, citizen~, birth~, "
     "naissance, year, annee, month, mois, day, jour, hours, heures"
 )
-QUESTION = Words("has, is, own, owns, type, kind, status, flag, brand, provider, use, usage")
+WHEN = Words("age, date, dob")
+YEAR = Words("year, yr, annee")
+THING = Words(
+    "department, dept, service, team, unit, ward, product~, produit~, item, category, categorie, brand, marque, "
+    "course, subject area, plan, program~, test"
+)
+QUESTION = Words("has, is, own, owns, type, kind, status, flag, brand, provider, use, usage, administration")
 SENSITIVE = {
     "health": Words(
         "diagnos~, diag, dx, icd~, cim, disease~, maladie~, illness~, condition~, patholog~, symptom~, treatment~, "
@@ -102,8 +116,28 @@ def names_an_id(words: str) -> bool:
 def names_a_person_id(words: str) -> bool:
     if NOT_A_PERSON.occur_in(words):
         return False
-    is_person = PERSON.occur_in(words) and (names_an_id(words) or " " not in words or words.endswith("code"))
-    return is_person or PERSON_ID.occur_in(words) or DIRECT["national number"].occur_in(words)
+    if PERSON_ID.occur_in(words) or DIRECT["national number"].occur_in(words):
+        return True
+    if names_an_id(words):
+        return PERSON.occur_in(words) or PERSON_BESIDE_ID.occur_in(words)
+    return PERSON.occur_in(words) and (" " not in words or words.endswith("code"))
+
+
+def names_a_place(words: str) -> bool:
+    return POSTCODE.occur_in(words) or PLACE.occur_in(words)
+
+
+def names_a_thing(words: str) -> bool:
+    """As "team name" does, but not "team leader name"."""
+    return THING.are_all_of(re.sub(r"^(?:name of|nom d[eu](?: la?)?|nom) | name$", "", words))
+
+
+def is_bare_id(words: str) -> bool:
+    return words in ("id", "identifier", "identifiant")
+
+
+def may_name_the_person(words: str) -> bool:
+    return names_a_person_id(words) or is_bare_id(words)
 
 
 def sensitive_topic(words: str) -> str | None:

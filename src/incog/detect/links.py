@@ -8,7 +8,7 @@ from incog.detect import headers
 from incog.detect.evidence import Evidence
 from incog.detect.roles import Detection
 
-_KEY_KINDS = ("UUID", "record number", "row number", "national number", "email", "unique text")
+_KEY_KINDS = ("UUID", "record number", "person number", "row number", "national number", "email", "unique text")
 _PERSONAL_KINDS = ("name", "national number", "email", "phone", "date")
 
 Tables = Mapping[str, Sequence[Evidence]]

@@ -15,7 +15,6 @@ from incog.table.classes import find_classes
 
 _HIDE_WORDS_HELD_BY_UNDER = 3
 _LEAST_MINORITY = 0.005
-_ONE_PER_PERSON = ("UUID", "record number", "national number", "email", "card or account number", "phone", "full name")
 
 
 @dataclass(frozen=True)
@@ -27,12 +26,17 @@ class Detection:
 
 
 def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
-    """For the columns of one table."""
+    """For the columns of one table. Which identifier is the person is left to `find_person`."""
     _refuse_a_missing_header(columns)
     found = {column.meaning.name: classify(column) for column in columns}
     in_doubt = [column for column in columns if found[column.meaning.name].kind == "other"]
     for column in shapes.coordinate_columns(in_doubt):
         found[column.meaning.name] = _by_values("identifier", "coordinate")
+    traits = [column for column in columns if headers.SEX_OR_BIRTH.occur_in(column.words)]
+    for column in in_doubt:
+        if trait := next((trait for trait in traits if shapes.settles(column, trait)), None):
+            reason = f"record number, since each of its values has one {trait.header}"
+            found[column.meaning.name] = Detection("identifier", "person number", reason)
     sensitive = [column for column in columns if found[column.meaning.name].role == "sensitive"]
     for column in in_doubt:
         if twin := next((other for other in sensitive if _says_the_same(column, other)), None):
@@ -42,7 +46,7 @@ def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
     for role in ("weight", "household"):
         for name in [name for name, detection in found.items() if detection.role == role][1:]:
             found[name] = Detection("quasi" if role == "weight" else "identifier", "other", f"a second {role} column")
-    return found | find_person(columns, found)
+    return found
 
 
 def classify(column: Evidence) -> Detection:
@@ -59,7 +63,7 @@ def classify(column: Evidence) -> Detection:
         return _by_name("quasi", "postcode")
     if shapes.is_postcode(column):
         return _by_values("quasi", "postcode")
-    topic = headers.sensitive_topic(column.described)
+    topic = None if _says_when_or_where(column) else headers.sensitive_topic(column.described)
     if topic is None and headers.PLACE.occur_in(column.described):
         return _by_name("quasi", "place")
     if shapes.is_free_text(column) and not shapes.holds_addresses(column):
@@ -85,6 +89,14 @@ def _by_values(role: Role, kind: str) -> Detection:
     return Detection(role, kind, f"{kind}, going by its values")
 
 
+def _says_when_or_where(column: Evidence) -> bool:
+    """An outsider could know an "age at diagnosis" or a "health region", so it must not be released as it is."""
+    holds_years = column.is_whole and column.numbers[0] >= 1850 and column.numbers[-1] <= 2100
+    is_year = holds_years and headers.YEAR.occur_in(column.words)
+    is_place = headers.PLACE.occur_in(column.words) and not column.words.endswith(" state")  # as in "mental state"
+    return is_year or is_place or headers.WHEN.occur_in(column.words)
+
+
 def _date(column: Evidence) -> Detection:
     days = column.meaning.dates.days.drop_nulls().n_unique()
     has_day_level = 1 < days < column.meaning.keys.filter(column.meaning.dates.days.is_not_null()).n_unique()
@@ -92,34 +104,61 @@ def _date(column: Evidence) -> Detection:
 
 
 def _identifier_by_name(column: Evidence) -> Detection | None:
-    words, is_text = column.words, column.meaning.type != "number"
-    if headers.FREE_TEXT.occur_in(words) and is_text:
+    if headers.FREE_TEXT.occur_in(column.words) and column.meaning.type != "number":
         return _by_name("identifier", "free text")
-    if shapes.is_yes_or_no(column) or (column.distinct <= 12 and headers.QUESTION.occur_in(words)):
+    if shapes.is_yes_or_no(column) or (column.distinct <= 12 and headers.QUESTION.occur_in(column.words)):
         return None  # "has_phone" and "licence type" hold answers, not the thing itself
-    is_place = headers.POSTCODE.occur_in(words) or headers.PLACE.occur_in(words)
-    for kind, phrases in headers.DIRECT.items():
-        if phrases.occur_in(words) and not (kind == "address" and is_place):
-            return _by_name("identifier", kind)
-    is_of_a_thing = is_place or (headers.sensitive_topic(words) and not shapes.holds_names(column))
-    if (headers.NAME.occur_in(words) and not is_of_a_thing) or (
-        headers.NAME_ALONE.fullmatch(words) and column.share(r"^\D{2}\D+\d*$") > 0.5
-    ):
+    if kind := _direct_kind(column):
+        return _by_name("identifier", kind)
+    if _is_named_for_names(column):
         return _by_name("identifier", "name")
-    is_id = headers.names_an_id(column.described)
-    is_count = words.startswith(("num ", "number ", "no of", "nbr ")) and column.uniqueness < 0.5
-    if headers.HOUSEHOLD.occur_in(words) and (is_id or "hid" in words or " " not in words) and column.distinct > 30:
+    if _is_household_number(column):
         return _by_name("household", "household number")
-    if (
-        headers.names_a_person_id(words)
-        and not is_count
-        and (is_id or column.distinct > 20 or (is_text and column.share(r"\d") > 0.5))
-    ):
-        return _by_name("identifier", "record number")
-    is_varied = column.uniqueness >= 0.5 or (column.distinct > 200 and not headers.sensitive_topic(words))
-    if is_id and is_varied and not is_count and not is_place and (column.is_whole or is_text):
+    if _is_record_number(column):
         return _by_name("identifier", "record number")
     return None
+
+
+def _direct_kind(column: Evidence) -> str | None:
+    kinds = [kind for kind, phrases in headers.DIRECT.items() if phrases.occur_in(column.words)]
+    if headers.names_a_place(column.words):  # "address city"
+        kinds = [kind for kind in kinds if kind != "address"]
+    if _is_a_measure(column):  # "mobile minutes"
+        kinds = [kind for kind in kinds if kind not in ("phone", "email", "web address")]
+    return kinds[0] if kinds else None
+
+
+def _is_a_measure(column: Evidence) -> bool:
+    """Small numbers, under a name that says more than the thing itself and does not call them ids."""
+    is_small = len(column.numbers) > 0 and column.numbers[-1] < 1000
+    return bool(is_small) and " " in column.words and not headers.names_an_id(column.words)
+
+
+def _is_named_for_names(column: Evidence) -> bool:
+    words = column.words
+    if headers.NAME_ALONE.fullmatch(words) or headers.STAFF.are_all_of(words):
+        return column.share(r"^\D{2}\D+\d*$") > 0.5
+    if not headers.NAME.occur_in(words) or headers.names_a_place(words) or _is_a_measure(column):
+        return False
+    is_of_a_thing = headers.sensitive_topic(words) or headers.names_a_thing(words)
+    return not is_of_a_thing or shapes.holds_names(column)
+
+
+def _is_household_number(column: Evidence) -> bool:
+    is_id = headers.names_an_id(column.described) or "hid" in column.words or " " not in column.words
+    return headers.HOUSEHOLD.occur_in(column.words) and is_id and column.distinct > 30
+
+
+def _is_record_number(column: Evidence) -> bool:
+    words, is_text = column.words, column.meaning.type != "number"
+    if words.startswith(("num ", "number ", "no of", "nbr ")) and column.uniqueness < 0.5:
+        return False  # a count
+    is_id = headers.names_an_id(column.described)
+    looks_like_ids = is_id or column.distinct > 20 or (is_text and column.share(r"\d") > 0.5)
+    if headers.may_name_the_person(words) and looks_like_ids:
+        return True
+    is_varied = column.uniqueness >= 0.5 or (column.distinct > 200 and not headers.sensitive_topic(words))
+    return is_id and is_varied and not headers.names_a_place(words) and (column.is_whole or is_text)
 
 
 def _identifier_by_values(column: Evidence, has_telling_name: bool) -> Detection | None:
@@ -138,13 +177,15 @@ def _identifier_by_values(column: Evidence, has_telling_name: bool) -> Detection
 
 def _sensitive(column: Evidence, detection: Detection) -> Detection:
     """A sensitive column is released as it is, so it needs enough variety to hide in, and no stray names."""
-    counts = column.meaning.merged().counts[(column.meaning.merged().values != "").to_numpy()]
+    merged = column.meaning.merged()
+    counts = merged.counts[(merged.values != "").to_numpy()]
+    if column.meaning.type == "category":  # its rare words will all read the same
+        is_rare = counts < _HIDE_WORDS_HELD_BY_UNDER
+        counts = np.append(counts[~is_rare], counts[is_rare].sum())
     if len(counts) < 2 or counts.sum() - counts.max() < _LEAST_MINORITY * column.meaning.table.rows:
         return Detection("omit", detection.kind, f"{detection.reason}, but too few rows differ for groups to hide them")
-    if (
-        column.meaning.type == "number"
-        and not column.meaning.numbers.values.filter(column.meaning.folded != "").has_nulls()
-    ):
+    has_words = column.meaning.numbers.values.filter(column.meaning.folded != "").has_nulls()
+    if column.meaning.type == "number" and not has_words:
         return detection
     return replace(detection, settings={"hide_rare": _HIDE_WORDS_HELD_BY_UNDER})
 
@@ -162,36 +203,6 @@ def _says_the_same(column: Evidence, other: Evidence) -> bool:
     ours, theirs = (each.meaning.column.codes[comparable] for each in (column, other))
     pairs = len(find_classes([ours, theirs], len(ours)).sizes)
     return pairs <= 1.1 * min(int(np.count_nonzero(np.bincount(codes))) for codes in (ours, theirs))
-
-
-def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> dict[str, Detection]:
-    """The identifier, if any, that shows several rows to be one person's."""
-
-    def kind(column: Evidence) -> str:
-        detection = found[column.meaning.name]
-        return "full name" if detection.kind == "name" and column.share(r"\w[ ,]+\w") > 0.8 else detection.kind
-
-    ids = [column for column in columns if found[column.meaning.name].role == "identifier" and column.distinct]
-    named = [column for column in ids if headers.names_a_person_id(column.words)]
-    complete = [column for column in named if column.filled >= 0.5 * column.meaning.table.rows]
-    unnamed = [
-        column
-        for column in ids
-        if kind(column) in _ONE_PER_PERSON
-        and not headers.NOT_A_PERSON.occur_in(column.words)
-        and column.filled >= 0.9 * column.meaning.table.rows
-        and (column.distinct >= 30 or column.uniqueness > 0.3 or kind(column) not in ("UUID", "record number"))
-        and np.median(column.counts) <= 200
-    ]
-    # Of several, the coarsest is the safe choice: it counts the fewest people.
-    repeating = [column for column in complete or unnamed if column.uniqueness < 1]
-    if not repeating:
-        return {}
-    person = min(repeating, key=lambda column: (kind(column) in ("full name", "phone"), column.distinct))
-    detection = found[person.meaning.name]
-    return {
-        person.meaning.name: Detection("person", detection.kind, f"{detection.reason}; it repeats, so k counts people")
-    }
 
 
 def fake_style(column: Evidence) -> str:

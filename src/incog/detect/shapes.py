@@ -42,6 +42,7 @@ _SENSITIVE_VALUES = {
         "heterosex~, homosex~, bisex~, gay, lesbi~"
     ),
 }
+_ROWS_COMPARED = 50_000
 _TIME_OF_DAY = r"^\d\d?:\d\d"
 _DIAGNOSIS_CODE = r"^[a-tv-z]\d\d\.\d{1,4}$"
 _NAME_LOCALES = (
@@ -154,6 +155,23 @@ def may_be_record_number(column: Evidence) -> bool:
     halves = np.array_split(column.meaning.column.counts[np.argsort(column.meaning.numbers.values.to_numpy())], 2)
     is_even = 0.6 < halves[0].sum() / max(1, halves[1].sum()) < 1.6
     return bool(is_dense and (column.is_sorted or (starts_round and is_even)))
+
+
+def settles(column: Evidence, trait: Evidence) -> bool:
+    """Whether the rows that share a value always share the trait too, as one person's rows do."""
+    if column.distinct < 20 or column.meaning.type == "date":
+        return False
+    values, traits = (each.meaning.column.codes[:_ROWS_COMPARED] for each in (column, trait))
+    is_present = values != column.meaning.column.missing_code
+    values, traits = values[is_present], traits[is_present]
+    repeats = len(values) - np.count_nonzero(np.bincount(values))
+    # Enough rows must have had the chance to disagree.
+    if not repeats or repeats * (1 - np.bincount(traits).max() / len(traits)) < 15:
+        return False
+    trait_of = np.zeros(int(values.max()) + 1, traits.dtype)
+    trait_of[values] = traits
+    is_finer = column.distinct > 2 * trait.distinct or trait.meaning.type == "date"
+    return is_finer and bool((trait_of[values] == traits).all())
 
 
 def holds_names(column: Evidence) -> bool:

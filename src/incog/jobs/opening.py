@@ -7,7 +7,8 @@ from typing import Any
 
 from incog.detect import headers
 from incog.detect.evidence import Evidence
-from incog.detect.roles import Detection, classify, detect_roles, find_person
+from incog.detect.people import find_person
+from incog.detect.roles import Detection, classify, detect_roles
 from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import optional_path
 from incog.jobs.linking import link_tables
@@ -65,7 +66,7 @@ def open_bundle(
     draft = Draft(optional_path(plan), settings, accepted)
 
     def wanted(name: str) -> bool:
-        return not draft.gives_roles or draft.mentions(name) or headers.names_a_person_id(headers.words_of(name))
+        return not draft.gives_roles or draft.mentions(name) or headers.may_name_the_person(headers.words_of(name))
 
     reading = draft.input()
     if is_release:
@@ -76,7 +77,7 @@ def open_bundle(
     evidence = {table: _evidence(table, source, draft.gives_roles, columns) for table in source.tables}
     found: dict[str, Detection] = {}
     for each in filter(None, evidence.values()):
-        found |= _detect_person(each, columns) if draft.gives_roles else detect_roles(each)
+        found |= _detect(each, columns, draft.gives_roles)
 
     reasons = {}
     for name, detection in found.items():
@@ -132,9 +133,14 @@ def _is_plain(table: Table, name: str) -> bool:
     return not dtype.is_nested() and str(dtype) not in ("Binary", "Object")
 
 
-def _detect_person(evidence: list[Evidence], columns: Raw) -> dict[str, Detection]:
-    found = {column.meaning.name: classify(column) for column in evidence}
+def _detect(evidence: list[Evidence], columns: Raw, roles_are_given: bool) -> dict[str, Detection]:
+    found = (
+        {column.meaning.name: classify(column) for column in evidence} if roles_are_given else detect_roles(evidence)
+    )
     if any(_role(columns, name) == "person" for name in found):
         return found
-    candidates = [column for column in evidence if _role(columns, column.meaning.name) in (None, "identifier", "omit")]
-    return found | find_person(candidates, found)
+    return found | find_person([column for column in evidence if _could_be_person(columns, column.meaning.name)], found)
+
+
+def _could_be_person(columns: Raw, name: str) -> bool:
+    return _role(columns, name) in (None, "identifier", "omit")
