@@ -252,3 +252,12 @@ def test_namesakes_by_chance_are_not_one_person():
     draw = random.Random(0)
     table = {name: [f"{name}{draw.randrange(30)}" for _ in range(3000)] for name in ("first_name", "last_name")}
     assert incog.init(pl.DataFrame(table | {"age": [30, 40] * 1500})).unit == "rows"
+
+
+@pytest.mark.parametrize(
+    ("header", "usual", "stray"), [("cost", range(500), "0612345678"), ("diagnosis", ["I10", "J45"], "AB123456")]
+)
+def test_a_phone_or_record_number_in_a_sensitive_column_is_hidden(header, usual, stray):
+    values = [str(each) for each in random.Random(0).choices(usual, k=299)]
+    release = incog.anonymize(pl.DataFrame({header: [stray, *values], "age": [30, 40] * 150})).release
+    assert sorted(release[header]) == sorted(["(rare)", *values])

@@ -20,7 +20,7 @@ from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset
 from incog.jobs.demands import people_in
 from incog.plan.model import ACTIONS_OF_SETTING, DISTINGUISHING_ACTIONS
-from incog.table.meaning import fold
+from incog.table.meaning import Meaning, fold
 from incog.table.staging import Staging, refuse_clashes
 
 MASK = "***"
@@ -153,12 +153,17 @@ def _hidden(dataset: Dataset, name: str) -> pl.Series | None:
     spellings = meaning.column.renamed(meaning.keys)
     holders = people_in(spellings.codes, dataset.people)
     holders_of = meaning.keys.replace_strict(spellings.values, pl.Series(holders))
-    is_short_code = meaning.folded.str.contains(r"^[a-z]{0,2}\d[\w.\-]{0,6}$")
-    is_harmless = (
-        (meaning.folded == "") | is_short_code | (meaning.numbers.values.is_not_null() & (meaning.type != "category"))
-    )
-    is_rare = (holders_of < fewest) & ~is_harmless
+    is_rare = (holders_of < fewest) & ~_is_harmless(meaning)
     if not is_rare.any():
         return None
     values = meaning.column.values
     return values.set(is_rare, RARE).set(values == "", None).gather(meaning.column.codes)
+
+
+def _is_harmless(meaning: Meaning) -> pl.Series:
+    """For each value: a blank, a short code or a number, but not a stray phone or record number."""
+    is_short_code = meaning.folded.str.contains(r"^[a-z]{0,2}\d[\w.\-]{0,6}$")
+    is_number = meaning.numbers.values.is_not_null() & (meaning.type != "category")
+    is_long = meaning.folded.str.contains(r"^\D*\d{9}|^[a-z]+\d{6}")
+    are_long_by_custom = meaning.column.counts[is_long.to_numpy()].sum() >= 0.05 * meaning.table.rows
+    return (meaning.folded == "") | ((is_short_code | is_number) & (~is_long | bool(are_long_by_custom)))
