@@ -205,3 +205,22 @@ def test_a_kill_between_writing_and_verifying_leaves_nothing(hospital, platform,
         f"{platform}\nimport incog.jobs.anonymize as job\njob._verify = lambda *_: os.kill(os.getpid(), {int(how)})"
     )
     assert run_with_earlier_release(hospital, "out.csv", prelude).returncode in (-how, 128 + how)
+
+
+@pytest.mark.parametrize(
+    ("values", "released"),
+    [
+        (pd.PeriodIndex(["2020-01", "2021-02"] * 11, freq="M"), {"2020-01", "2021-02"}),
+        (pd.cut([1, 7] * 11, [0, 5, 10]), {"(0, 5]", "(5, 10]"}),
+        (pd.arrays.SparseArray([0, 1] * 11), {0, 1}),
+        ([2**70, 1] * 11, {str(2**70), "1"}),
+        ([1j, 2j] * 11, {"1j", "2j"}),
+    ],
+)
+def test_pandas_types_that_polars_lacks(values, released):
+    assert set(incog.anonymize(pd.DataFrame({"q": values}), quasi="q").release["q"]) == released
+
+
+def test_a_pandas_period_in_parquet_is_its_number():
+    pd.DataFrame({"q": pd.PeriodIndex(["1970-01", "1970-03"] * 11, freq="M")}).to_parquet("a.parquet")
+    assert set(incog.anonymize("a.parquet").release["q"]) == {0, 2}

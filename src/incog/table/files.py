@@ -216,7 +216,13 @@ def _as_polars(data: Any) -> pl.DataFrame:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    if column.dtype == object and sys.modules["pandas"].api.types.infer_dtype(column).startswith("mixed"):
+    pandas = sys.modules["pandas"]
+    if isinstance(column.dtype, pandas.SparseDtype):
+        column = column.sparse.to_dense()
+    # Polars has no type for most of these, and Python's integers can be too long for any.
+    kind = pandas.api.types.infer_dtype(column.cat.categories if column.dtype == "category" else column)
+    is_huge = kind == "integer" and column.dtype == object and column.dropna().abs().max() >= 2**63
+    if is_huge or kind.startswith("mixed") or kind in ("period", "interval", "complex"):
         column = column.astype("string")
     try:
         return pl.from_pandas(column.to_frame("column")).to_series()

@@ -182,5 +182,10 @@ def tidy_names(header: Sequence[str], place: str) -> tuple[str, ...]:
 
 def from_frame(frame: pl.DataFrame, source: str, request: ReadRequest) -> Table:
     names = tidy_names(frame.columns, source)
-    columns = {name: column.alias("") for name, column in zip(names, frame, strict=True) if request.wanted(name)}
+    columns = {name: _stored(column) for name, column in zip(names, frame, strict=True) if request.wanted(name)}
     return Table(source, names, columns, frame.height)
+
+
+def _stored(column: pl.Series) -> pl.Series:
+    """Another library's own type, such as a pandas period in Parquet, is read as what it is stored as."""
+    return (column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column).alias("")
