@@ -261,3 +261,8 @@ def test_a_phone_or_record_number_in_a_sensitive_column_is_hidden(header, usual,
     values = [str(each) for each in random.Random(0).choices(usual, k=299)]
     release = incog.anonymize(pl.DataFrame({header: [stray, *values], "age": [30, 40] * 150})).release
     assert sorted(release[header]) == sorted(["(rare)", *values])
+
+
+def test_a_banded_measure_passes_the_check():
+    release = incog.anonymize(pl.DataFrame({"mobile_minutes": random.Random(0).choices(range(90), k=200)})).release
+    assert incog.check(release).passed

@@ -131,7 +131,8 @@ def _direct_kind(column: Evidence) -> str | None:
 def _is_a_measure(column: Evidence) -> bool:
     """Small numbers, under a name that says more than the thing itself and does not call them ids."""
     is_small = len(column.numbers) > 0 and column.numbers[-1] < 1000
-    return bool(is_small) and " " in column.words and not headers.names_an_id(column.words)
+    is_banded = column.share(r"^\[[\d.]+, [\d.]+\)$") > 0  # as they are in a release
+    return bool(is_small or is_banded) and " " in column.words and not headers.names_an_id(column.words)
 
 
 def _is_named_for_names(column: Evidence) -> bool:
