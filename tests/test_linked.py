@@ -213,3 +213,26 @@ def test_what_would_break_a_join_or_the_guarantee_is_refused(change, keywords, m
     Path("out").mkdir()
     with pytest.raises(incog.InputError, match=message):
         incog.anonymize(tables | {"visits": change(tables["visits"])}, "out", **ROLES, **keywords)
+
+
+def shop():
+    draw = random.Random(0)
+    orders = {"customer_id": draw.choices(range(1, 201), k=600), "employee_id": draw.choices(range(1, 41), k=600)}
+    return {
+        "customers": pl.DataFrame({"customer_id": range(1, 201), "sex": draw.choices("fm", k=200)}),
+        "employees": pl.DataFrame({"employee_id": range(1, 41), "sex": draw.choices("fm", k=40)}),
+        "orders": pl.DataFrame(orders | {"size": draw.choices("sl", k=600)}),
+    }
+
+
+def test_an_employee_is_not_the_customer_with_the_same_number():
+    result = incog.anonymize(shop())
+    assert result.unused_tables == ("employees",)
+    assert result.releases["orders"].columns == ["customer_id", "size"]
+
+
+def test_too_many_rows_of_no_one_are_named_as_the_cause():
+    tables = shop()
+    tables["orders"] = tables["orders"].with_columns(tables["orders"]["customer_id"].scatter(range(100), None))
+    with pytest.raises(incog.GuaranteeError, match="orders has 100 rows with no link to a person, but only 30"):
+        incog.anonymize(tables)

@@ -36,7 +36,7 @@ def find_references(tables: Tables, found: Mapping[str, Detection], known: Mappi
             if table == parent or table in _tables_above(parent, references, table_of):
                 continue
             for column in columns:
-                if column.meaning.name not in references and _points_at(column, key, parent, found):
+                if column.meaning.name not in references and _points_at(column, key, parent, tables, found):
                     references[column.meaning.name] = key.meaning.name
     return references
 
@@ -58,23 +58,27 @@ def _tables_above(table: str, references: Mapping[str, str], table_of: Mapping[s
     return above
 
 
-def _points_at(column: Evidence, key: Evidence, parent: str, found: Mapping[str, Detection]) -> bool:
-    stem = headers.words_of(parent).replace(" ", "").rstrip("s")[:7]
-    is_named_for_it = (
-        (stem and stem in column.words.replace(" ", ""))
-        or (column.words == key.words and column.words not in ("id", "key", "index", "no"))
-        or (_is_about_people(parent) and headers.names_a_person_id(column.words))
-    )
+def _points_at(column: Evidence, key: Evidence, parent: str, tables: Tables, found: Mapping[str, Detection]) -> bool:
     # Any column of small numbers is among the numbers 1 to n, so values alone do not show a link.
-    values_would_tell = (
-        key.share(r"^.{6}") > 0.9
-        and _could_be_key(column, found)
-        and not (key.is_whole and key.numbers[-1] - key.numbers[0] < 3 * key.distinct)
-    )
-    if not column.distinct or not (is_named_for_it or values_would_tell):
+    is_counter = key.is_whole and key.numbers[-1] - key.numbers[0] < 3 * key.distinct
+    values_would_tell = key.share(r"^.{6}") > 0.9 and _could_be_key(column, found) and not is_counter
+    if not column.distinct or not (values_would_tell or _name_points_at(column, key, parent, tables)):
         return False
     values: pl.Series = column.meaning.folded.filter(column.meaning.folded != "")
     return int(values.is_in(key.meaning.folded.implode()).sum()) >= 0.9 * len(values)
+
+
+def _name_points_at(column: Evidence, key: Evidence, parent: str, tables: Tables) -> bool:
+    if _is_named_for(column, parent) or (column.words == key.words and key.words not in ("id", "key", "index", "no")):
+        return True
+    # An employee's id is not a customer's, if each has a table.
+    is_of_other_people = any(_is_about_people(table) and _is_named_for(column, table) for table in tables)
+    return _is_about_people(parent) and headers.names_a_person_id(column.words) and not is_of_other_people
+
+
+def _is_named_for(column: Evidence, table: str) -> bool:
+    stem = headers.words_of(table).replace(" ", "").rstrip("s")[:7]
+    return stem != "" and stem in column.words.replace(" ", "")
 
 
 def find_person_columns(
@@ -89,16 +93,7 @@ def find_person_columns(
         is_named = _is_about_people(table) or any(map(headers.names_a_person_id, names))
         return is_named, sum(found[column.meaning.name].kind in _PERSONAL_KINDS for column in tables[table])
 
-    detected = [
-        name
-        for name, (_, column) in by_name.items()
-        if found[name].role == "person"
-        or (
-            found[name].role == "identifier"
-            and headers.names_a_person_id(column.words)
-            and _could_be_key(column, found)
-        )
-    ]
+    detected = [name for name, (_, column) in by_name.items() if _is_a_person_id(column, found)]
     best_key = max(dict.fromkeys(references.values()), key=personal, default=None)
     if stated:
         ids = [references.get(name, name) for name in stated]
@@ -112,3 +107,9 @@ def find_person_columns(
     for name in [*candidates, *(name for name in by_name if by_name[name][1].words in same_name)]:
         chosen.setdefault(by_name[name][0], name)
     return list(chosen.values())
+
+
+def _is_a_person_id(column: Evidence, found: Mapping[str, Detection]) -> bool:
+    role = found[column.meaning.name].role
+    is_named_key = headers.names_a_person_id(column.words) and _could_be_key(column, found)
+    return role == "person" or (role == "identifier" and is_named_key)

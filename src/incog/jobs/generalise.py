@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from incog.arrays import Ints
-from incog.errors import GuaranteeError, InputError
+from incog.errors import GuaranteeError, InputError, counted
 from incog.guarantees.models import Guarantee, as_rules
 from incog.hierarchy.build import build_hierarchy
 from incog.jobs.bundle import Bundle
@@ -51,6 +51,8 @@ def generalise(bundle: Bundle) -> Outcome:
     quasi = {}
     for name, dataset in bundle.datasets.items():
         _refuse_the_impossible(dataset, guarantees[name])
+        if bundle.holds_several:
+            _refuse_too_many_strays(dataset, bundle.people.of_rows[name])
         quasi[name] = for_each_column(partial(_generalisable, dataset), list(dataset.quasi))
     compiled.start()
     announce("Searching")
@@ -122,6 +124,14 @@ def _refuse_the_impossible(dataset: Dataset, guarantees: Sequence[Guarantee]) ->
                 f"Every group must have {guarantee.describe()}, but all of {dataset.table.source} "
                 f"has only {whole[0]}.\nNothing was written. Add data, or lower --{guarantee.symbol}."
             )
+
+
+def _refuse_too_many_strays(dataset: Dataset, people: Ints) -> None:
+    if (strays := int(np.count_nonzero(people < 0))) > (limit := suppression_limit(dataset)):
+        raise GuaranteeError(
+            f"{dataset.table.source} has {counted(strays, 'row')} with no link to a person, but only {limit:,} may be "
+            "suppressed.\nNothing was written. Fill in their keys, remove those rows, or raise `max_suppressed`."
+        )
 
 
 def _generalisable(dataset: Dataset, name: str) -> Quasi:

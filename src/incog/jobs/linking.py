@@ -37,7 +37,7 @@ def link_tables(
     if not people:
         raise InputError(
             "No column says whose rows these tables hold.\n"
-            "Name it with --person TABLE.COLUMN, or give one table at a time."
+            "Give the roles yourself, with --person TABLE.COLUMN among them, or give one table at a time."
         )
 
     is_free = {
