@@ -130,3 +130,24 @@ def test_a_setting_that_does_not_apply_is_refused(hospital, keywords, message):
 def test_a_broken_plan_file(hospital, text, message):
     with pytest.raises(incog.InputError, match=message):
         incog.assess(hospital, plan=write("plan.toml", text), quasi="sex")
+
+
+@pytest.mark.parametrize("job", [incog.assess, incog.anonymize, incog.check])
+def test_known_rows_needs_a_person(hospital, job):
+    with pytest.raises(incog.InputError, match="no column says whose they are"):
+        job(hospital, quasi="age", known_rows=3)
+
+
+def test_known_rows_needs_rows_that_stay_linked(hospital):
+    with pytest.raises(incog.InputError, match="nothing in this release links them"):
+        incog.anonymize(hospital, quasi="age", person="mrn", known_rows=3)
+
+
+def test_check_refuses_a_misspelt_person(hospital):
+    with pytest.raises(incog.InputError, match='"mrnn"'):
+        incog.check(hospital, quasi="age", person="mrnn")
+
+
+def test_an_empty_plan_is_refused(hospital):
+    with pytest.raises(incog.InputError, match="is empty"):
+        incog.anonymize(hospital, plan=write("plan.toml", ""))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from incog.arrays import Ints
-from incog.errors import GuaranteeError
+from incog.errors import GuaranteeError, InputError
 from incog.jobs.bundle import Bundle
 from incog.jobs.common import described, draft_report
 from incog.jobs.demands import suppression_limit
@@ -43,6 +43,11 @@ def anonymize(
     """
     warm_up()
     bundle = open_bundle(data, plan, settings, AnonymizeSettings.__annotations__)
+    if settings.get("known_rows") and bundle.plan.privacy.known_rows > 1 and not bundle.keeps_rows_linked:
+        raise InputError(
+            "`known_rows` applies to rows that stay linked, and nothing in this release links them.\n"
+            "Remove it, or give a person column that repeats a pseudonym with --action COLUMN=pseudonym."
+        )
     destination = destination_of(out, bundle.holds_several, data) if out else None
     report_file = _report_file(report, destination)
     replacer = Replacer(bundle)

@@ -107,7 +107,9 @@ class Draft:
         roles: dict[str, str] = {}
         for role, listed in self.role_keywords:
             parts = [listed] if names.matching(listed) else filter(str.strip, listed.split(","))
-            for name in (name for part in parts for name in find(part.strip(), role)):
+            # Were a misspelt person let through, k would count rows.
+            excuse = None if role == "person" else role
+            for name in (name for part in parts for name in find(part.strip(), excuse)):
                 if roles.setdefault(name, role) != role:
                     self.problems.append(f'"{name}" is given as both {roles[name]} and {role}.\nA column has one role.')
                 columns[name] = _with_role(columns.get(name), role)
@@ -149,6 +151,8 @@ def _load(file: Path) -> Raw:
         raise InputError(f"Cannot read the plan {file}: {error.strerror}.\nCheck the path.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file.name} is not valid TOML: {error}.\nText values need quotes.") from None
+    if not raw:
+        raise InputError(f"{file.name} is empty.\nDraft a plan with `incog init`, or leave out --plan.")
     if raw.get("version", VERSION) != VERSION:
         raise InputError(
             f"{file.name} says version = {raw['version']!r}, but this incog reads version {VERSION}.\n"

@@ -89,6 +89,8 @@ def _section_problems(raw: Mapping[str, Any], columns: Mapping[str, Mapping[str,
     for setting, neutral in (("l", 1), ("t", None)):
         if privacy.get(setting, neutral) != neutral and "sensitive" not in roles:
             yield f"`{setting}` protects sensitive columns, and there is none.\nAdd --sensitive, or remove it."
+    if privacy.get("known_rows", 1) != 1 and "person" not in roles:
+        yield "`known_rows` applies to a person's rows, and no column says whose they are.\nAdd --person, or remove it."
     for setting, owner in METHOD_OF_SETTING.items():
         if setting in method and method.get("name", "local") != owner:
             yield f"`{setting}` applies only to the {owner} method.\nRemove it, or add --method {owner}."
