@@ -151,3 +151,7 @@ def test_check_refuses_a_misspelt_person(hospital):
 def test_an_empty_plan_is_refused(hospital):
     with pytest.raises(incog.InputError, match="is empty"):
         incog.anonymize(hospital, plan=write("plan.toml", ""))
+
+
+def test_a_problem_is_reported_once(cli, hospital):
+    assert cli("anonymize", hospital, "--out", "nowhere/a.csv").err.count("does not exist") == 1

@@ -22,6 +22,7 @@ class GuaranteeError(IncogError):
 
 
 def raise_together(problems: Sequence[str]) -> None:
+    problems = list(dict.fromkeys(problems))
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:

@@ -132,7 +132,7 @@ class Draft:
             )
         position = {name: index for index, name in enumerate(names.all)}
         raw = {**self.raw, "columns": dict(sorted(columns.items(), key=lambda item: position.get(item[0], -1)))}
-        raise_together(list(dict.fromkeys(self.problems + problems_in(raw, as_whole=True))))
+        raise_together(self.problems + problems_in(raw, as_whole=True))
         return Plan.model_validate(raw)
 
 
