@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from incog.jobs.results import Result
 
 Job = Callable[..., "Result"]
+DefaultOut = Callable[[str, bool], Path | None]  # given the data, and whether --json is on
 _PLANNED = ("plan", "report", "no_report")
 
 app = typer.Typer(
@@ -43,10 +45,12 @@ def _global_flags(
     pass
 
 
-def _command(argument: str, help: str, flags: Iterable[str]) -> Callable[[Job], None]:
+def _command(
+    argument: str, help: str, flags: Iterable[str], default_out: DefaultOut | None = None
+) -> Callable[[Job], None]:
     def register(job: Job) -> None:
         def run(data: str, **given: Any) -> None:
-            raise typer.Exit(_run(job, data, given))
+            raise typer.Exit(_run(job, data, given, default_out))
 
         run.__signature__ = signature(argument, help, [*flags, "force", "json"])  # type: ignore[attr-defined]
         run.__annotations__ = {}
@@ -55,20 +59,21 @@ def _command(argument: str, help: str, flags: Iterable[str]) -> Callable[[Job], 
     return register
 
 
-def _run(job: Job, data: str, flags: dict[str, Any]) -> int:
+def _run(job: Job, data: str, flags: dict[str, Any], default_out: DefaultOut | None) -> int:
     as_json = flags.pop("json")
     try:
         keywords = as_keywords(flags)
         if keywords.pop("no_report", False) and keywords.setdefault("report", False):
             raise InputError("--report and --no-report contradict each other.\nGive one of them.")
+        if default_out and not keywords.get("out"):
+            keywords["out"] = default_out(data, as_json)
         with showing_progress():
-            result = job(data, **keywords | ({"json": as_json} if job.__name__ == "init" else {}))
+            result = job(data, **keywords)
     except IncogError as error:
         print(printable(str(error)), file=sys.stderr)
         if as_json:
-            print(
-                json.dumps({"error": str(error)} | ({"verified": False} if isinstance(error, GuaranteeError) else {}))
-            )
+            verdict = {"verified": False} if isinstance(error, GuaranteeError) else {}
+            print(json.dumps({"error": str(error), **verdict}))
         return error.exit_status
     if as_json:
         print(json.dumps(result.to_dict(), allow_nan=False))
@@ -79,13 +84,27 @@ def _run(job: Job, data: str, flags: dict[str, Any]) -> int:
     return 0 if getattr(result, "passed", True) else 1
 
 
-@_command("DATA", "The table, or the folder or database of tables.", [*InitSettings.__annotations__, *_PLANNED, "out"])
-def init(data: str, out: str | None = None, **keywords: Any) -> "Result":
-    """Detect what each column is, and write a commented plan: to NAME.plan.toml, unless --out or --json is given."""
+def _release_file(data: str, as_json: bool) -> Path:
     from incog.table.files import release_beside
 
-    default = None if keywords.pop("json") else release_beside(data).name.partition(".anonymized")[0] + ".plan.toml"
-    return incog.init(data, out or default, **keywords)
+    return release_beside(data)
+
+
+def _plan_file(data: str, as_json: bool) -> Path | None:
+    """None with --json, whose answer holds the plan."""
+    stem = _release_file(data, as_json).name.rpartition(".anonymized")[0]
+    return None if as_json else Path(f"{stem}.plan.toml")
+
+
+@_command(
+    "DATA",
+    "The table, or the folder or database of tables.",
+    [*InitSettings.__annotations__, *_PLANNED, "out"],
+    _plan_file,
+)
+def init(data: str, **keywords: Any) -> "Result":
+    """Detect what each column is, and write a commented plan: to NAME.plan.toml, unless --out or --json is given."""
+    return incog.init(data, **keywords)
 
 
 @_command("DATA", "The table to measure.", [*AssessSettings.__annotations__, *_PLANNED, "rows"])
@@ -94,12 +113,12 @@ def assess(data: str, **keywords: Any) -> "Result":
     return incog.assess(data, **keywords)
 
 
-@_command("DATA", "The table to protect.", [*AnonymizeSettings.__annotations__, *_PLANNED, "out", "seed"])
-def anonymize(data: str, out: str | None = None, **keywords: Any) -> "Result":
+@_command(
+    "DATA", "The table to protect.", [*AnonymizeSettings.__annotations__, *_PLANNED, "out", "seed"], _release_file
+)
+def anonymize(data: str, **keywords: Any) -> "Result":
     """Write a version of a table that meets a guarantee, verify it and report on it."""
-    from incog.table.files import release_beside
-
-    return incog.anonymize(data, out or release_beside(data), **keywords)
+    return incog.anonymize(data, **keywords)
 
 
 @_command("FILE", "A release from any tool.", [*CheckSettings.__annotations__, *_PLANNED, "original"])

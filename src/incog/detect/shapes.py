@@ -45,40 +45,8 @@ _SENSITIVE_VALUES = {
 _ROWS_COMPARED = 50_000
 _TIME_OF_DAY = r"^\d\d?:\d\d"
 _DIAGNOSIS_CODE = r"^[a-tv-z]\d\d\.\d{1,4}$"
-_NAME_LOCALES = (
-    "en",
-    "en_US",
-    "en_GB",
-    "en_IN",
-    "fr_FR",
-    "fr_CA",
-    "es_ES",
-    "de_DE",
-    "it_IT",
-    "pt_BR",
-    "en_IE",
-    "en_NZ",
-    "nl_NL",
-)
-_NOT_NAMES = frozenset(
-    [
-        "black",
-        "white",
-        "brown",
-        "green",
-        "gray",
-        "grey",
-        "blue",
-        "hazel",
-        "amber",
-        "blanc",
-        "noir",
-        "brun",
-        "rouge",
-        "vert",
-        "other",
-    ]
-)
+_NAME_LOCALES = "en en_US en_GB en_IN en_IE en_NZ fr_FR fr_CA es_ES de_DE it_IT pt_BR nl_NL"
+_NOT_NAMES = "black white brown green gray grey blue hazel amber blanc noir brun rouge vert other"
 
 
 def unmistakable_kind(column: Evidence) -> str | None:
@@ -133,10 +101,11 @@ def is_record_code(column: Evidence) -> bool:
     if column.meaning.type == "number":
         is_long = column.is_whole and column.numbers[0] >= 10**7 and column.share(r"00$") < 0.3
         return is_long and same_length and column.distinct >= 10
+    if column.uniqueness >= 0.9 and column.share(r"^.{1,24}$") >= 0.8:
+        return True
     is_long = column.share(r"\d{4}") >= 0.8 and column.share(r"^\S{6,}$|^[\d \-./]{9,}$") >= 0.8
-    return (is_long and (column.uniqueness >= 0.3 or (same_length and column.distinct >= 30))) or (
-        column.uniqueness >= 0.9 and column.share(r"^.{1,24}$") >= 0.8
-    )
+    is_varied = column.uniqueness >= 0.3 or (same_length and column.distinct >= 30)
+    return is_long and is_varied
 
 
 def may_be_record_number(column: Evidence) -> bool:
@@ -145,11 +114,17 @@ def may_be_record_number(column: Evidence) -> bool:
         return False
     lowest, highest = column.numbers[0], column.numbers[-1]
     same_length = len(str(int(lowest))) == len(str(int(highest)))
-    if same_length and (column.uniqueness >= 0.98 if lowest < 10**5 else column.distinct >= 20) and lowest >= 1000:
+    is_varied = column.uniqueness >= 0.98 if lowest < 10**5 else column.distinct >= 20
+    if same_length and is_varied and lowest >= 1000:
         return True
     if np.median(column.numbers) >= 10**6 and column.uniqueness >= 0.3:
         return True
-    # 1, 2, 3 ..., each on a few rows
+    return _counts_up(column)
+
+
+def _counts_up(column: Evidence) -> bool:
+    """1, 2, 3 ..., each on a few rows."""
+    lowest, highest = column.numbers[0], column.numbers[-1]
     is_dense = highest - lowest < 1.2 * column.distinct and column.distinct > 120 and column.uniqueness >= 0.01
     starts_round = re.fullmatch(r"[01]|\d0{2,}[01]", str(int(lowest))) is not None
     halves = np.array_split(column.meaning.column.counts[np.argsort(column.meaning.numbers.values.to_numpy())], 2)
@@ -179,9 +154,8 @@ def holds_names(column: Evidence) -> bool:
     if len(stems) < 6 or column.share(r"^\D+\d{0,4}(?:\W\D+\d{0,4}){0,3}$") < 0.8:
         return False
     known = _known_names()
-    return sum(sum(word in known for word in stem) * 2 >= max(1, len(stem)) for stem in stems) >= (
-        0.45 if column.distinct < 200 else 0.3
-    ) * len(stems)
+    names = [stem for stem in stems if stem and 2 * sum(word in known for word in stem) >= len(stem)]
+    return len(names) >= (0.45 if column.distinct < 200 else 0.3) * len(stems)
 
 
 def holds_addresses(column: Evidence) -> bool:
@@ -233,9 +207,9 @@ def _unaccented(text: str) -> str:
 
 @cache
 def _known_names() -> frozenset[str]:
-    providers = [import_module(f"faker.providers.person.{locale}").Provider for locale in _NAME_LOCALES]
+    providers = [import_module(f"faker.providers.person.{locale}").Provider for locale in _NAME_LOCALES.split()]
     names = (name for provider in providers for name in (*provider.first_names, *provider.last_names))
-    return frozenset(_unaccented(name.lower()) for name in names) - _NOT_NAMES
+    return frozenset(_unaccented(name.lower()) for name in names) - set(_NOT_NAMES.split())
 
 
 def looks_like_a_value(header: str) -> bool:

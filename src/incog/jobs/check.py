@@ -85,10 +85,8 @@ def _other_problems(bundle: Bundle, reference: Bundle | None) -> Iterator[str]:
             if must_be_gone and dataset.table.text(name).n_unique() > 1:
                 yield f"{name} is an identifier, and it is still in the file."
         if reference:
-            gone, limit = (
-                reference.tables[table].rows - dataset.table.rows,
-                suppression_limit(reference.datasets[table]),
-            )
+            gone = reference.tables[table].rows - dataset.table.rows
+            limit = suppression_limit(reference.datasets[table])
             if gone > limit:
                 yield f"{counted(gone, 'row')} of {table or 'the original'} are gone, but the limit is {limit:,}."
             if gone < 0:

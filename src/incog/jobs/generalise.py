@@ -19,6 +19,7 @@ from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset, for_each_column
 from incog.jobs.demands import guarantees_for, people_in, read_sensitive, suppression_limit
 from incog.jobs.results import ColumnLoss
+from incog.plan.model import Privacy
 from incog.progress import announce
 from incog.recode.problem import NoSolution, Problem, Quasi, Recoding
 from incog.table.classes import entropy
@@ -61,19 +62,27 @@ def generalise(bundle: Bundle) -> Outcome:
     try:
         recodings = (_search_linked if is_linked else _search)(bundle, quasi, guarantees)
     except NoSolution as failure:
-        demands = dict.fromkeys(guarantee.describe() for each in guarantees.values() for guarantee in each)
-        limited = [each.name for table in quasi.values() for each in table if each.max_level < each.hierarchy.top]
-        raise GuaranteeError(
-            f"{'There is no' if failure.proven else 'The search found no'} way to give every group "
-            + " and ".join(demands)
-            + f", against an attacker who knows {bundle.plan.privacy.known_rows} of a person's rows" * is_linked
-            + f" within the level limits on {', '.join(limited)}" * bool(limited)
-            + f", with at most {bundle.plan.privacy.max_suppressed:.4g} of the rows suppressed.\nNothing was written. "
-            + "Raise `max_level`. " * bool(limited)
-            + "Lower `known_rows`, or remove the pseudonyms. " * is_linked
-            + "Or raise `max_suppressed`, or weaken the guarantee."
-        ) from None
+        raise GuaranteeError(_no_solution(bundle.plan.privacy, quasi, guarantees, failure.proven, is_linked)) from None
     return Outcome(quasi, recodings, time.perf_counter() - started)
+
+
+def _no_solution(
+    privacy: Privacy,
+    quasi: dict[str, list[Quasi]],
+    guarantees: dict[str, list[Guarantee]],
+    proven: bool,
+    is_linked: bool,
+) -> str:
+    demands = dict.fromkeys(guarantee.describe() for each in guarantees.values() for guarantee in each)
+    cause = f"{'There is no' if proven else 'The search found no'} way to give every group {' and '.join(demands)}"
+    fixes = "Or raise `max_suppressed`, or weaken the guarantee."
+    if is_linked:
+        cause += f", against an attacker who knows {privacy.known_rows} of a person's rows"
+        fixes = f"Lower `known_rows`, or remove the pseudonyms. {fixes}"
+    if limited := [each.name for table in quasi.values() for each in table if each.max_level < each.hierarchy.top]:
+        cause += f" within the level limits on {', '.join(limited)}"
+        fixes = f"Raise `max_level`. {fixes}"
+    return f"{cause}, with at most {privacy.max_suppressed:.4g} of the rows suppressed.\nNothing was written. {fixes}"
 
 
 def _search(

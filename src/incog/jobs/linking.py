@@ -9,6 +9,8 @@ from incog.errors import InputError
 from incog.plan.draft import Draft, Raw
 from incog.plan.model import DISTINGUISHING_ACTIONS
 
+_REPLACEMENT_SETTINGS = ("action", "domain", "fake")
+
 
 def link_tables(
     evidence: Mapping[str, Sequence[Evidence]],
@@ -62,25 +64,28 @@ def link_tables(
         if name in reasons and column["role"] == "person" and name not in people.values():
             column["role"], reasons[name] = "identifier", f"{found[name].kind}, but not the person's own"
 
-    groups = {key: [key, *(name for name in references if references[name] == key)] for key in references.values()}
-    groups = {key: group for key, group in groups.items() if key not in people.values()}
-    for key, group in [("", list(people.values())), *groups.items()]:
-        for name in group:
-            if name in reasons or name not in settings:
-                reasons[name] = (
-                    f"it joins {references[name]}"
-                    if name in references
-                    else "the key that other tables join"
-                    if key
-                    else "it says whose row it is"
-                )
-            kept = {
-                each: value for each, value in columns.get(name, {}).items() if each in ("action", "domain", "fake")
-            }
-            columns[name] = {"role": "identifier" if key else "person", **kept}
-            columns[name] |= {"references": references[name]} if name in references else {}
-        _share_action(group, columns, key, draft)
+    _assign_key_roles(list(people.values()), references, columns, reasons, draft)
     return order
+
+
+def _assign_key_roles(
+    people: Sequence[str], references: Mapping[str, str], columns: Raw, reasons: dict[str, str], draft: Draft
+) -> None:
+    """A key and the columns that point at it form a group. The people's group has "" for its key."""
+    groups = {"": list(people)}
+    for name, key in references.items():
+        if key not in people:
+            groups.setdefault(key, [key]).append(name)
+    for key, group in groups.items():
+        own_reason = "the key that other tables join" if key else "it says whose row it is"
+        for name in group:
+            if name in reasons or name not in columns:
+                reasons[name] = f"it joins {references[name]}" if name in references else own_reason
+            kept = {each: value for each, value in columns.get(name, {}).items() if each in _REPLACEMENT_SETTINGS}
+            columns[name] = {"role": "identifier" if key else "person", **kept}
+            if name in references:
+                columns[name]["references"] = references[name]
+        _share_action(group, columns, key, draft)
 
 
 def _ordered(
@@ -97,9 +102,9 @@ def _ordered(
     reachable = set(people)
     while added := {table for table in parents if parents[table] & reachable} - reachable:
         reachable |= added
-    order = [max(people, key=lambda table: (not parents[table] & reachable, is_unique[table]))]
-    if any(is_unique[table] and people[table] in references.values() for table in people):
-        order = [next(table for table in people if is_unique[table] and people[table] in references.values())]
+    # First comes the table that lists each person once and is pointed at or, failing that, one with no parent.
+    registers = [table for table in people if is_unique[table] and people[table] in references.values()]
+    order = registers[:1] or [max(people, key=lambda table: (not parents[table] & reachable, is_unique[table]))]
     while waiting := [table for table in parents if table in reachable and table not in order]:
         ready = [table for table in waiting if table in people or parents[table] & set(order)]
         order.append(min(ready, key=lambda table: len(parents[table] & set(waiting))))
@@ -120,5 +125,6 @@ def _share_action(group: Sequence[str], columns: Raw, domain: str, draft: Draft)
                 f"{' and '.join(group)} join the tables, so they need the same `{setting}`, and one that keeps them "
                 f"apart.\nUse one of {', '.join(DISTINGUISHING_ACTIONS)} on one of them."
             )
-        for name in group:
-            columns[name] |= {setting: value} if (value := given[0] if given else default) else {}
+        if value := given[0] if given else default:
+            for name in group:
+                columns[name][setting] = value

@@ -1,6 +1,6 @@
 """Reads a job's tables and completes its plan: from detection, then the plan file, then keywords."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -79,22 +79,15 @@ def open_bundle(
     for each in filter(None, evidence.values()):
         found |= _detect(each, columns, draft.gives_roles)
 
-    reasons = {}
-    for name, detection in found.items():
-        if not draft.gives_roles or detection.role == "person":
-            was_identifier = (
-                {"action": "remove"} if _role(columns, name) == "identifier" and "" in source.tables else {}
-            )
-            own = columns[name] if isinstance(columns.get(name), dict) else {}
-            columns[name] = {**detection.settings, **was_identifier, **own, "role": detection.role}
-            reasons[name] = detection.reason
-    order = [""] if "" in source.tables else link_tables(evidence, found, source.foreign_keys, columns, reasons, draft)
-    for table in source.tables.values():
-        for role in ("person", "household", "weight"):
-            if len(rivals := [name for name in table.names if _role(columns, name) == role]) > 1:
-                draft.problems.append(
-                    f"Only one column can be the {role}, but {' and '.join(rivals)} are.\nChoose one."
-                )
+    if draft.gives_roles:
+        adopted = {name: detection for name, detection in found.items() if detection.role == "person"}
+    else:
+        adopted, columns = found, _unreadable_columns(source) | columns
+    is_lone = "" in source.tables
+    columns |= {name: _settings(detection, columns.get(name), is_lone) for name, detection in adopted.items()}
+    reasons = {name: detection.reason for name, detection in adopted.items()}
+    order = [""] if is_lone else link_tables(evidence, found, source.foreign_keys, columns, reasons, draft)
+    draft.problems += _rival_columns(source, columns)
     return Bundle(
         source.name,
         draft.complete(columns, names),
@@ -110,22 +103,42 @@ def _role(columns: Raw, name: str) -> object:
     return columns[name].get("role") if isinstance(columns.get(name), dict) else None
 
 
+def _settings(detection: Detection, stated: object, is_lone: bool) -> Raw:
+    """What the user stated overrides what was detected, except for the role."""
+    own = stated if isinstance(stated, dict) else {}
+    # An identifier that turns out to be the person must still be gone from a release.
+    removal = {"action": "remove"} if is_lone and own.get("role") == "identifier" else {}
+    return {**detection.settings, **removal, **own, "role": detection.role}
+
+
+def _rival_columns(source: Source, columns: Raw) -> Iterator[str]:
+    for table in source.tables.values():
+        for role in ("person", "household", "weight"):
+            if len(rivals := [name for name in table.names if _role(columns, name) == role]) > 1:
+                yield f"Only one column can be the {role}, but {' and '.join(rivals)} are.\nChoose one."
+
+
 def _evidence(name: str, source: Source, roles_are_given: bool, columns: Raw) -> list[Evidence]:
     """With roles given for a lone table, all that is left to detect is an id that repeats."""
     table = source.tables[name]
     header_of = dict(zip(table.names, source.headers[name], strict=True))
-    examined = list(table.columns)
+    examined = [each for each in table.columns if _is_plain(table, each)]
     if roles_are_given and not name:
-        ids = [each for each in examined if _role(columns, each) in (None, "identifier", "omit")]
-        is_needed = all(_role(columns, each) != "person" for each in examined)
-        examined = [
-            each for each in ids if is_needed and _is_plain(table, each) and table.columns[each].n_unique() < table.rows
-        ]
-    for each in examined:
-        if not _is_plain(table, each) and not roles_are_given:
-            columns.setdefault(each, {"role": "omit"})
-    examined = [each for each in examined if _is_plain(table, each)]
+        if any(_role(columns, each) == "person" for each in table.columns):
+            return []
+        ids = [each for each in examined if _could_be_person(columns, each)]
+        examined = [each for each in ids if table.columns[each].n_unique() < table.rows]
     return in_parallel(lambda each: Evidence(header_of[each], meaning_of(table, each, None, None)), examined)
+
+
+def _unreadable_columns(source: Source) -> Raw:
+    """Lists and bytes cannot be examined, so they are left out."""
+    return {
+        name: {"role": "omit"}
+        for table in source.tables.values()
+        for name in table.columns
+        if not _is_plain(table, name)
+    }
 
 
 def _is_plain(table: Table, name: str) -> bool:

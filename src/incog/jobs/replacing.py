@@ -87,7 +87,7 @@ class Replacer:
                 elif column.action == "shift":
                     replaced[table][name] = shifted(dataset.meaning(name), self._shifts(table)).gather(rows[table])
                 elif column.action in DISTINGUISHING_ACTIONS:
-                    style = column.fake or self._style(column.references or name) if column.action == "fake" else ""
+                    style = (column.fake or self._style(column.references or name)) if column.action == "fake" else ""
                     alike[column.action, column.domain or "", style].append((table, name))
         for (action, domain, style), members in alike.items():
             texts = [self.bundle.tables[table].text(name).gather(rows[table]) for table, name in members]
@@ -136,13 +136,8 @@ def with_rare_words_hidden(bundle: Bundle) -> Bundle:
     if not any(hidden.values()):
         return bundle
     changed = bundle.over({name: table.with_columns(hidden[name]) for name, table in bundle.tables.items()})
-    changed.meanings.update(
-        {
-            name: each
-            for name, each in bundle.meanings.items()
-            if not any(name in columns for columns in hidden.values())
-        }
-    )
+    stale = {name for columns in hidden.values() for name in columns}
+    changed.meanings.update({name: each for name, each in bundle.meanings.items() if name not in stale})
     return changed
 
 

@@ -29,7 +29,8 @@ class Quasi:
 
     def cells(self, levels: Ints) -> Ints:
         """Each row's position in a table of level x leaf."""
-        return levels.astype(np.uint32) * np.uint32(len(self.hierarchy.leaves)) + self.leaves.astype(np.uint32)
+        cells: Ints = levels.astype(np.uint32) * np.uint32(len(self.hierarchy.leaves)) + self.leaves.astype(np.uint32)
+        return cells
 
     def nodes(self, levels: Ints) -> Ints:
         """Each row's position among the labels of all levels, taken in order."""

@@ -78,7 +78,8 @@ def _near_order(packed: Packed) -> Ints:
     leading = packed.keys[0] << np.uint64(WORD_BITS - max(1, used_bits)) >> row_bits << row_bits
     leading |= np.arange(rows, dtype=np.uint64)
     leading.sort()
-    return (leading & np.uint64((1 << rows.bit_length()) - 1)).astype(np.int32)
+    order: Ints = (leading & np.uint64((1 << rows.bit_length()) - 1)).astype(np.int32)
+    return order
 
 
 @kernel
