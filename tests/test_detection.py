@@ -266,3 +266,10 @@ def test_a_phone_or_record_number_in_a_sensitive_column_is_hidden(header, usual,
 def test_a_banded_measure_passes_the_check():
     release = incog.anonymize(pl.DataFrame({"mobile_minutes": random.Random(0).choices(range(90), k=200)})).release
     assert incog.check(release).passed
+
+
+def test_a_header_of_two_rows_is_refused():
+    rows = "".join(f"Ann{row},{20 + row % 5},{'fm'[row % 2]},flu\n" for row in range(30))
+    with pytest.raises(incog.InputError, match="line 2: this row looks like the columns' names"):
+        incog.anonymize(write("a.csv", "Person,,,Health\nname,age,sex,diagnosis\n" + rows))
+    assert incog.init(write("b.csv", "name,,,diagnosis\n" + rows)).roles["name"] == "identifier"

@@ -28,6 +28,7 @@ class Detection:
 def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
     """For the columns of one table. Which identifier is the person is left to `find_person`."""
     _refuse_a_missing_header(columns)
+    _refuse_a_second_header(columns)
     found = {column.meaning.name: classify(column) for column in columns}
     in_doubt = [column for column in columns if found[column.meaning.name].kind == "other"]
     for column in shapes.coordinate_columns(in_doubt):
@@ -226,4 +227,21 @@ def _refuse_a_missing_header(columns: Sequence[Evidence]) -> None:
         raise InputError(
             f"{columns[0].meaning.table.source}: the first row looks like data, not like the columns' names.\n"
             "Add a header or, if it is one, give the roles yourself."
+        )
+
+
+def _refuse_a_second_header(columns: Sequence[Evidence]) -> None:
+    """Under a row of group headings, the real names would be taken for data, and could not guide detection."""
+
+    def starts_with_a_name(column: Evidence) -> bool:
+        coded = column.meaning.column
+        first = int(coded.codes[0])
+        return bool(coded.counts[first] == 1) and column.meaning.folded[first][:1].isalpha()
+
+    unnamed = [column for column in columns if column.header.startswith("column_")]
+    has_gaps = len(columns) > len(unnamed) >= max(2, len(columns) / 3)
+    if has_gaps and all(map(starts_with_a_name, columns)) and any(column.uniqueness < 0.5 for column in unnamed):
+        raise InputError(
+            f"{columns[0].meaning.table.place(0)}: this row looks like the columns' names, under a row of headings.\n"
+            "Remove the row above it or, if this one is data, give the roles yourself."
         )
