@@ -198,7 +198,7 @@ def panel(**columns):
 
 
 @pytest.mark.parametrize("roles", [{}, {"quasi": "age"}])
-@pytest.mark.parametrize("header", ["id", "ID", "emp_id", "subj_no", "idpat"])
+@pytest.mark.parametrize("header", ["id", "ID", "emp_id", "subj_no", "idpat", "record_id", "visitor_id"])
 def test_a_short_number_that_repeats_is_the_person(header, roles):
     result = incog.anonymize(panel(**{header: lambda person: 101 + person}), **roles)
     assert (result.roles[header], result.release.columns, result.after.k) == ("person", ["age"], 40)
@@ -222,6 +222,8 @@ def test_first_and_last_names_that_repeat_together_make_k_count_people():
         ("age_at_diagnosis", range(20, 70), "quasi"),
         ("year of diagnosis", range(1990, 2020), "quasi"),
         ("hiv_test_date", range(43000, 43050), "quasi"),
+        ("dob", [22000, 25000, 31000], "identifier"),
+        ("dob", ["1961-03-04", "1972-05-06", "unknown", "1960", "1970-03"], "identifier"),
         ("health region", ["north", "south"], "quasi"),
         ("mental state", ["calm", "anxious"], "sensitive"),
         ("income last year", range(0, 90000, 1000), "sensitive"),

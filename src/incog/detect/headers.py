@@ -59,13 +59,14 @@ PERSON_ID = Words("mrn, ipp, nip, pid, usubjid, subjid, matricule, medical recor
 HOUSEHOLD = Words("hid, hhid, hh, household~, menage~, foyer~, family, famille, serialno")
 NOT_A_PERSON = Words(
     "doctor~, physician~, provider~, nurse~, medecin~, practitioner~, organi[sz]ation~, hospital~, hopital, ward, "
-    "clinic~, site, payer~, encounter~, visit~, visite~, admission~, sejour~, stay, claim~, order~, commande~, "
+    "clinic~, site, payer~, encounter~, visit(?!or)~, admission~, sejour~, stay, claim~, order~, commande~, "
     "transaction~, event~, product~, produit~, store, school~, ecole, etablissement~, department~, facility, invoice~, "
     "facture~, specimen~, sample, utility~, company, teacher~, manager~, supervisor~, responsable~, surgeon~, "
     "interviewer~, enqueteur~, employer~, employeur~, emergency"
 )
 STAFF = Words("doctor, physician, surgeon, nurse, medecin, medecin traitant, teacher, manager, supervisor, responsable")
-SEX_OR_BIRTH = Words("sex, sexe, gender, dob, birth date, date of birth, date de naissance")
+SEX = Words("sex, sexe, gender")
+BIRTH_DATE = Words("dob, birth date, date of birth, date (?:de )?naissance")
 SURVEY_WEIGHT = Words(
     "pwgtp, perwt, fnlwgt, pweight, (?:sampling|sample|survey|person|final|design) (?:weight|wgt|wt)s?, "
     "poids (?:de )?sondage, ponderation, ponder~"
@@ -123,6 +124,10 @@ def names_a_person_id(words: str) -> bool:
     return PERSON.occur_in(words) and (" " not in words or words.endswith("code"))
 
 
+def names_sex_or_birth_date(words: str) -> bool:
+    return SEX.occur_in(words) or BIRTH_DATE.occur_in(words)
+
+
 def names_a_place(words: str) -> bool:
     return POSTCODE.occur_in(words) or PLACE.occur_in(words)
 
@@ -133,7 +138,7 @@ def names_a_thing(words: str) -> bool:
 
 
 def is_bare_id(words: str) -> bool:
-    return words in ("id", "identifier", "identifiant")
+    return words in ("id", "identifier", "identifiant", "record id", "subj")
 
 
 def may_name_the_person(words: str) -> bool:

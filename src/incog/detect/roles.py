@@ -33,7 +33,7 @@ def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
     in_doubt = [column for column in columns if found[column.meaning.name].kind == "other"]
     for column in shapes.coordinate_columns(in_doubt):
         found[column.meaning.name] = _by_values("identifier", "coordinate")
-    traits = [column for column in columns if headers.SEX_OR_BIRTH.occur_in(column.words)]
+    traits = [column for column in columns if headers.names_sex_or_birth_date(column.words)]
     for column in in_doubt:
         if trait := next((trait for trait in traits if shapes.settles(column, trait)), None):
             reason = f"record number, since each of its values has one {trait.header}"
@@ -56,6 +56,8 @@ def classify(column: Evidence) -> Detection:
         return _by_values("identifier", kind)
     if column.meaning.type == "date":
         return _date(column)
+    if headers.BIRTH_DATE.occur_in(column.words) and column.share(r"^-?\d{5}|\d[-/.]\d+[-/.]\d") >= 0.3:
+        return Detection("identifier", "date", "birth date, in a form that cannot be made coarser")
     if detection := _identifier_by_name(column):
         return detection
     if headers.SURVEY_WEIGHT.occur_in(column.described) and len(column.numbers) and column.numbers[0] >= 1:
