@@ -20,7 +20,7 @@ from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset
 from incog.jobs.demands import people_in
 from incog.plan.model import ACTIONS_OF_SETTING, DISTINGUISHING_ACTIONS
-from incog.table.meaning import fold
+from incog.table.meaning import Meaning, fold
 from incog.table.staging import Staging, refuse_clashes
 
 MASK = "***"
@@ -87,7 +87,7 @@ class Replacer:
                 elif column.action == "shift":
                     replaced[table][name] = shifted(dataset.meaning(name), self._shifts(table)).gather(rows[table])
                 elif column.action in DISTINGUISHING_ACTIONS:
-                    style = column.fake or self._style(column.references or name) if column.action == "fake" else ""
+                    style = (column.fake or self._style(column.references or name)) if column.action == "fake" else ""
                     alike[column.action, column.domain or "", style].append((table, name))
         for (action, domain, style), members in alike.items():
             texts = [self.bundle.tables[table].text(name).gather(rows[table]) for table, name in members]
@@ -136,13 +136,8 @@ def with_rare_words_hidden(bundle: Bundle) -> Bundle:
     if not any(hidden.values()):
         return bundle
     changed = bundle.over({name: table.with_columns(hidden[name]) for name, table in bundle.tables.items()})
-    changed.meanings.update(
-        {
-            name: each
-            for name, each in bundle.meanings.items()
-            if not any(name in columns for columns in hidden.values())
-        }
-    )
+    stale = {name for columns in hidden.values() for name in columns}
+    changed.meanings.update({name: each for name, each in bundle.meanings.items() if name not in stale})
     return changed
 
 
@@ -153,12 +148,17 @@ def _hidden(dataset: Dataset, name: str) -> pl.Series | None:
     spellings = meaning.column.renamed(meaning.keys)
     holders = people_in(spellings.codes, dataset.people)
     holders_of = meaning.keys.replace_strict(spellings.values, pl.Series(holders))
-    is_short_code = meaning.folded.str.contains(r"^[a-z]{0,2}\d[\w.\-]{0,6}$")
-    is_harmless = (
-        (meaning.folded == "") | is_short_code | (meaning.numbers.values.is_not_null() & (meaning.type != "category"))
-    )
-    is_rare = (holders_of < fewest) & ~is_harmless
+    is_rare = (holders_of < fewest) & ~_is_harmless(meaning)
     if not is_rare.any():
         return None
     values = meaning.column.values
     return values.set(is_rare, RARE).set(values == "", None).gather(meaning.column.codes)
+
+
+def _is_harmless(meaning: Meaning) -> pl.Series:
+    """For each value: a blank, a short code or a number, but not a stray phone or record number."""
+    is_short_code = meaning.folded.str.contains(r"^[a-z]{0,2}\d[\w.\-]{0,6}$")
+    is_number = meaning.numbers.values.is_not_null() & (meaning.type != "category")
+    is_long = meaning.folded.str.contains(r"^\D*\d{9}|^[a-z]+\d{6}")
+    are_long_by_custom = meaning.column.counts[is_long.to_numpy()].sum() >= 0.05 * meaning.table.rows
+    return (meaning.folded == "") | ((is_short_code | is_number) & (~is_long | bool(are_long_by_custom)))
