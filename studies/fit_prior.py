@@ -17,17 +17,20 @@ STEP = 1e-5
 
 
 def development_samples(shared: Path) -> Iterator[tuple]:
-    """Random sets of keys, and populations of two sizes. Each comes with its rates and its classes' true sizes."""
+    """Random sets of keys, two sizes, and independent columns. Each comes with its rates and its classes' true sizes."""
     random = np.random.default_rng(5)
     for name in DEVELOPMENT:
         whole = load(name, shared)
-        for variant in range(4):
-            rows = random.permutation(len(whole.columns[0]))[: 30_000 if variant > 1 else None]
+        for variant in range(5):
+            rows = random.permutation(len(whole.columns[0]))[: 30_000 if variant in (2, 3) else None]
             for count in KEY_COUNTS:
                 keys = random.permutation(9)[:count] if variant % 2 else range(count)
                 population = Population(
                     [whole.columns[key][rows] for key in keys], [whole.ordered[key] for key in keys]
                 )
+                if variant == 4:
+                    for column in population.columns[1:]:
+                        random.shuffle(column)
                 for fraction in FRACTIONS:
                     sample, *_, truth = population.draw(count, fraction, random)
                     yield sample, held_out_rates(sample, random), truth

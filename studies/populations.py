@@ -17,6 +17,7 @@ WORK = Path(__file__).parent.parent / "benchmarks" / "work"
 KEYS = {
     "adult": "age sex occupation education marital-status race workclass native-country salary-class",
     "diabetes": "age medical_specialty time_in_hospital race gender payer_code admission_type_id diag_1 admission_source_id",
+    "medicines": "num_lab_procedures num_medications insulin gender change number_inpatient metformin readmitted glipizide",
     "fertility": "age work afam hispanic morekids gender1 gender2 other",
     "acs": "AGEP PUMA RAC1P SEX MSP EDU HISP NOC INDP_CAT",
     "census": "age sex postcode education marital ethnicity occupation birth_country household_size",
@@ -24,11 +25,12 @@ KEYS = {
 FILES = {
     "adult": "adult/adult.csv",
     "diabetes": "diabetes/diabetic_data.csv.gz",
+    "medicines": "diabetes/diabetic_data.csv.gz",
     "fertility": "fertility/fertility.csv.gz",
     "acs": "acs/national2019.csv",
 }
 CENSUS_ROWS = 100_000
-DEVELOPMENT = ("adult", "diabetes", "census-0")
+DEVELOPMENT = ("adult", "diabetes", "medicines", "census-0")
 HELD_OUT = ("fertility", "acs", "census-7")
 KEY_COUNTS = (3, 5, 7, 9)
 FRACTIONS = (0.01, 0.05, 0.1, 0.25)

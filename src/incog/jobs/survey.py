@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from incog.arrays import Floats, Ints
+from incog.arrays import Bools, Floats, Ints
 from incog.errors import InputError
 from incog.jobs.dataset import Dataset
 from incog.risk.population.results import WeightedRisk, WildcardCounts
@@ -20,7 +20,7 @@ def survey_weights(dataset: Dataset) -> Floats | None:
     weights: Floats = meaning.magnitudes().to_numpy()[meaning.column.codes]
     size = dataset.plan.risk.population
 
-    def refuse(rows: Floats, cause: str, fix: str) -> None:
+    def refuse(rows: Bools, cause: str, fix: str) -> None:
         if rows.any():
             row = int(rows.argmax())
             value = meaning.column.values[int(meaning.column.codes[row])]
@@ -35,7 +35,7 @@ def survey_weights(dataset: Dataset) -> Floats | None:
     refuse(
         weights < 1 - 1e-9, f"which is under 1 once scaled to a population of {size:,}", "Check the population's size."
     )
-    return np.maximum(weights, 1)
+    return weights.clip(min=1)
 
 
 def _one_row_each(dataset: Dataset, *within: Ints) -> Ints:
@@ -60,7 +60,7 @@ def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk
         under_k = int(np.count_nonzero(sizes < dataset.plan.privacy.k))
         wildcards = WildcardCounts(int(sizes.min()), int(np.count_nonzero(sizes == 1)), under_k, sizes)
     else:
-        sizes, sums = np.bincount(classes[members])[classes], np.bincount(classes[members], each[members])[classes]
+        sizes, sums = np.bincount(classes[members])[classes], np.bincount(classes[members], each[members]).astype(float)[classes]
     if weights is None and not households:
         return None, wildcards
     risks, household = individual_risk(sizes, sums), None

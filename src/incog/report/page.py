@@ -1,6 +1,6 @@
 """A result in words, tables and charts, before it is rendered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,7 +18,7 @@ class Bars:
 
     caption: str
     labels: Sequence[str]
-    series: dict[str, Sequence[float]]
+    series: Mapping[str, Sequence[float]]
 
 
 @dataclass(frozen=True)

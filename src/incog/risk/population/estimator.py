@@ -16,14 +16,14 @@ from incog.risk.population.sample import ClassRisks, Interval, Sample, expected_
 from incog.table.classes import find_classes
 
 # One coefficient for each term in `grouped`. studies/fit_prior.py derives them from the development populations.
-_BIAS = np.array([0.016, -0.009, 0.031, -0.179, 0.096])
-_LOG_SPREAD = np.array([-1.128, 0.127, -0.704, 0.451, 0.128])
+_BIAS = np.array([0.025, 0.011, 0.119, -0.062, 0.056, 0.182, 0.006, 0.035])
+_LOG_SPREAD = np.array([-1.125, 0.288, -0.106, 0.031, 0.097, 0.461, 0.419, 0.409])
 # How much files differ in the first two terms of each.
 _FILE_DEVIATIONS = np.array([0.15, 0.15, 0.15, 0.1])
 _MOST_REPEATS_HEEDED = 200
 _MODEL_ERROR = 0.14  # of the log rates, however large the file
 _COUNTED_UP_TO = 6
-_NODES = np.linspace(-4.5, 4.5, 37)
+_NODES = np.linspace(-4.2, 4.2, 29)
 _NODE_WEIGHTS = special.softmax(-(_NODES**2) / 2)
 _DRAWS = 120
 
@@ -49,7 +49,9 @@ class Groups:
     def rates(self, bias: Floats, log_spread: Floats) -> Floats:
         """Group x node of the quadrature."""
         spread = np.exp(np.minimum(self.terms @ log_spread, 1.4))
-        return np.exp(np.clip((self.log_expected + self.terms @ bias)[:, None] + spread[:, None] * _NODES, -60, 15))
+        centre = self.log_expected + self.terms @ bias
+        rates: Floats = np.exp(np.clip(centre[:, None] + spread[:, None] * _NODES, -60, 15))
+        return rates
 
     def size_likelihood(self, rates: Floats) -> Floats:
         """The rate is that of a person's class, so the others in it are Poisson."""
@@ -67,6 +69,7 @@ class Groups:
 
 def grouped(sample: Sample, rates: Rates, *more_keys: Ints) -> Groups:
     depth = np.arcsinh((np.average(rates.log_expected, weights=sample.sizes) - rates.log_expected) / 2)
+    dependence = np.log(0.05 + np.sqrt(np.mean(rates.log_lift**2)))
     terms = np.column_stack(
         [
             np.ones(len(depth)),
@@ -74,9 +77,12 @@ def grouped(sample: Sample, rates: Rates, *more_keys: Ints) -> Groups:
             np.arcsinh(rates.log_expected / 3),
             np.log1p(rates.rare_values),
             np.log1p(rates.rare_pairs),
+            np.arcsinh(rates.log_lift),
+            np.full(len(depth), dependence),
+            np.log(sample.unseen_ratio.clip(1, 200) / 15) / 2,  # how far beyond the file the model must reach
         ]
     )
-    steps = [rates.log_expected.clip(-25, 8) * 5, terms[:, 3] * 4, terms[:, 4] * 3, np.log1p(sample.unseen_ratio) * 5]
+    steps = [rates.log_expected.clip(-20, 8) * 4, terms[:, 3] * 3, terms[:, 4] * 2, terms[:, 5] * 1.5, np.log1p(sample.unseen_ratio) * 4]
     keys = [(each - each.min()).astype(np.int64) for each in steps]
     labels = find_classes([*keys, np.minimum(sample.sizes, _COUNTED_UP_TO), *more_keys], len(depth)).labels
     counts = np.bincount(labels)

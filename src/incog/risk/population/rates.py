@@ -26,6 +26,7 @@ _BINNED_FROM = 15
 @dataclass(frozen=True)
 class Rates:
     log_expected: Floats
+    log_lift: Floats  # the part of it that comes from the columns' dependence
     rare_values: Floats  # how little evidence there is: grows with each of its values that few others have
     rare_pairs: Floats  # the same for pairs of its values
 
@@ -53,7 +54,8 @@ def held_out_rates(sample: Sample, random: np.random.Generator) -> Rates:
         return np.log(shares[index] * lift), sum((1 / (pair - sizes + 1) for pair in pairs), np.zeros(len(sizes)))
 
     log_shares, rare_pairs = np.sum(in_parallel(step, range(len(columns))), axis=0)
-    return Rates(np.log(sample.people) + log_shares, np.sum(rarities, axis=0), rare_pairs)
+    log_lift = log_shares - np.sum(np.log(shares), axis=0)
+    return Rates(np.log(sample.people) + log_shares, log_lift, np.sum(rarities, axis=0), rare_pairs)
 
 
 def _marginal(column: Ints, has_order: bool, sizes: Floats) -> tuple[Floats, Floats]:
@@ -61,7 +63,7 @@ def _marginal(column: Ints, has_order: bool, sizes: Floats) -> tuple[Floats, Flo
 
     Where a value's count follows its neighbours', as with ages, they lend it strength.
     """
-    counts = np.bincount(column, sizes)
+    counts = np.bincount(column, sizes).astype(float)
     once, twice = (np.count_nonzero(counts == times) for times in (1, 2))
     unseen = min(1.0, (2 * twice + 3) / (once + 5))  # Good and Turing's count for a value that no one else has
     others = counts[column] - sizes

@@ -60,7 +60,7 @@ def values_by_class(columns: Sequence[Ints], labels: Ints) -> list[Ints]:
 def totals(keys: Sequence[Ints], weights: Ints | Floats) -> Floats:
     """For each class, the weight of all classes that share these keys."""
     labels = find_classes(keys, len(weights)).labels
-    return np.bincount(labels, weights)[labels]
+    return np.bincount(labels, weights).astype(float, copy=False)[labels]
 
 
 def expected_inverse(sizes: Ints | Floats, unseen: Floats) -> Floats:
