@@ -13,11 +13,12 @@ from incog.risk.population.rates import held_out_rates
 
 UNSEEN_COUNTED_UP_TO = 3
 COUNT_WEIGHT = 0.5
+RIDGE = 1.0
 STEP = 1e-5
 
 
 def development_samples(shared: Path) -> Iterator[tuple]:
-    """Random sets of keys, two sizes, and independent columns. Each comes with its rates and its classes' true sizes."""
+    """Random sets of keys, two sizes, and independent columns; each with its rates and true sizes."""
     random = np.random.default_rng(5)
     for name in DEVELOPMENT:
         whole = load(name, shared)
@@ -52,7 +53,7 @@ def fit_prior(samples: list[tuple]) -> list[np.ndarray]:
     def misfit(point: np.ndarray) -> tuple[float, np.ndarray]:
         steps = np.zeros((3, len(point)))
         steps[1, 0] = steps[2, len(point) // 2] = STEP
-        total, slope = 0.0, np.zeros(len(point))
+        total, slope = RIDGE * (point - start) @ (point - start) / 2, RIDGE * (point - start)
         for groups, unseen, weights, uniques in cases:
             (fit, unique), *moved = (predictions(groups, unseen, *np.split(point + step, 2)) for step in steps)
             estimate = groups.counts @ unique + 0.5
@@ -70,7 +71,12 @@ def fit_prior(samples: list[tuple]) -> list[np.ndarray]:
 
     start = np.zeros(2 * cases[0][0].terms.shape[1])
     start[len(start) // 2] = -0.7
-    return np.split(optimize.minimize(misfit, start, jac=True, method="L-BFGS-B", options={"maxiter": 40}).x, 2)
+    return np.split(
+        optimize.minimize(
+            misfit, start, jac=True, method="L-BFGS-B", options={"maxiter": 120, "maxcor": 30, "ftol": 1e-7}
+        ).x,
+        2,
+    )
 
 
 def predictions(groups, unseen: np.ndarray, bias: np.ndarray, log_spread: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

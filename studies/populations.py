@@ -16,8 +16,10 @@ WORK = Path(__file__).parent.parent / "benchmarks" / "work"
 # The first 3, 5, 7 and 9 (or all) are used in turn.
 KEYS = {
     "adult": "age sex occupation education marital-status race workclass native-country salary-class",
-    "diabetes": "age medical_specialty time_in_hospital race gender payer_code admission_type_id diag_1 admission_source_id",
-    "medicines": "num_lab_procedures num_medications insulin gender change number_inpatient metformin readmitted glipizide",
+    "diabetes": "age medical_specialty time_in_hospital race gender payer_code admission_type_id diag_1 "
+    "admission_source_id",
+    "medicines": "num_lab_procedures num_medications insulin gender change number_inpatient metformin readmitted "
+    "glipizide",
     "fertility": "age work afam hispanic morekids gender1 gender2 other",
     "acs": "AGEP PUMA RAC1P SEX MSP EDU HISP NOC INDP_CAT",
     "census": "age sex postcode education marital ethnicity occupation birth_country household_size",

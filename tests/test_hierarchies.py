@@ -106,3 +106,9 @@ def test_a_hierarchy_need_not_list_blanks_or_the_top(text):
     table = pl.DataFrame({"v": ["a", "b", "c", "d", None, "?"]})
     result = incog.anonymize(table, quasi="v", k=2, hierarchy={"v": write("h.csv", text)})
     assert result.release["v"].sort().to_list() == [None, None, "x", "x", "y", "y"]
+
+
+@pytest.mark.parametrize("heading", ["Towns;;\n\n", "value;level 1;level 2\n", "Towns\nvalue;level 1;level 2\n"])
+def test_a_heading_in_a_hierarchy_is_no_leaf(heading):
+    table, file = pl.DataFrame({"v": list("abcd")}), write("h.csv", heading + "a;x;*\nb;x;*\nc;y;*\nd;y;*\ne;y;*\n")
+    assert incog.anonymize(table, quasi="v", k=2, hierarchy={"v": file}).loss == (1 / 4 + 2 / 4) / 2

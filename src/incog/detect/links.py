@@ -65,7 +65,8 @@ def _points_at(column: Evidence, key: Evidence, parent: str, tables: Tables, fou
     if not column.distinct or not (values_would_tell or _name_points_at(column, key, parent, tables)):
         return False
     values: pl.Series = column.meaning.folded.filter(column.meaning.folded != "")
-    return int(values.is_in(key.meaning.folded.implode()).sum()) >= 0.9 * len(values)
+    # Half is enough: keys with no parent are then refused by name, instead of the link being missed.
+    return int(values.is_in(key.meaning.folded.implode()).sum()) >= 0.5 * len(values)
 
 
 def _name_points_at(column: Evidence, key: Evidence, parent: str, tables: Tables) -> bool:

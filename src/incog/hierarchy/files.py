@@ -8,7 +8,7 @@ import polars as pl
 
 from incog.arrays import Ints
 from incog.errors import InputError, counted
-from incog.hierarchy.model import Hierarchy, from_levels
+from incog.hierarchy.model import ANY, Hierarchy, from_levels
 from incog.table.coding import code
 from incog.table.formats.delimited import guess_separator, split_rows, to_utf8
 from incog.table.meaning import Meaning
@@ -28,12 +28,20 @@ def read_hierarchy(path: Path, column: str) -> Hierarchy:
     lines = [(line, row) for line, row in lines if any(row)]
     if not lines:
         raise InputError(f"{path.name}, the hierarchy of {column}, is empty.\nList one value a line, with its labels.")
+    lines = _without_heading(lines)
     _refuse_ragged(lines, path.name, column)
     _refuse_two_parents(lines, path.name, column)
     levels = list(zip(*dict.fromkeys(tuple(row) for _, row in lines), strict=True))
     while not any(levels[-1]):  # a separator at the end of every line
         levels.pop()
     return from_levels(pl.Series(levels[0]), [code(pl.Series(labels)) for labels in levels[1:]], path.name)
+
+
+def _without_heading(lines: list[Line]) -> list[Line]:
+    """Titles and headers give themselves away by not ending in the `*` that every line below them ends in."""
+    ends_in_any = [ANY in row[1:] for _, row in lines]
+    first = ends_in_any.index(True) if any(ends_in_any) else 0
+    return lines[first:] if first <= 3 and all(ends_in_any[first:]) and len(lines) > 2 * first else lines
 
 
 def _refuse_ragged(lines: Sequence[Line], source: str, column: str) -> None:

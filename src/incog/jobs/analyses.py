@@ -38,6 +38,8 @@ def analyse_groups(dataset: Dataset, seed: int) -> WorstGroups:
 def analyse_suda(dataset: Dataset, seed: int) -> "Suda":
     from incog.risk.suda import suda  # it loads numba
 
+    if size := dataset.plan.risk.population:
+        return suda(_codes(dataset), dataset.people, sampling_fraction=dataset.headcount / size)
     return suda(_codes(dataset), dataset.people)
 
 

@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from incog.arrays import Ints
 from incog.errors import InputError, raise_together
 from incog.hierarchy.files import match_leaves, read_hierarchy
 from incog.hierarchy.model import Hierarchy
 from incog.plan.model import Plan
-from incog.table.classes import find_classes
+from incog.table.classes import find_classes, representatives
 from incog.table.coding import Coded
 from incog.table.files import PathName
 from incog.table.meaning import Meaning, meaning_of
@@ -44,6 +46,12 @@ class Dataset:
     @property
     def headcount(self) -> int:
         return self.table.rows if self.people is None else int(self.people.max()) + 1
+
+    def one_row_each(self, *within: Ints) -> Ints:
+        """A row for each person, in each of the groups that these columns form."""
+        if self.people is None:
+            return np.arange(self.table.rows)
+        return representatives(find_classes([self.people, *within], self.table.rows))
 
     def hierarchy_file(self, name: str) -> Path | None:
         pattern = self.plan.input.hierarchies

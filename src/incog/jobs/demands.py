@@ -12,7 +12,9 @@ from incog.errors import InputError
 from incog.guarantees.models import Closeness, DistinctDiversity, Guarantee, KAnonymity
 from incog.jobs.dataset import Dataset, for_each_column
 from incog.plan.model import Distance, Plan
+from incog.risk.crowds import headcounts
 from incog.risk.profile import Profile, SensitiveColumn, profile
+from incog.table.classes import Classes
 from incog.table.coding import code
 from incog.table.meaning import Meaning
 from incog.table.model import Table
@@ -104,7 +106,7 @@ def suppression_limit(dataset: Dataset) -> int:
 
 
 def people_in(classes: Ints, people: Ints | None) -> Ints:
-    return np.bincount(classes) if people is None else KAnonymity(1, people=people).measure(classes).to_numpy()
+    return headcounts(Classes(classes, np.bincount(classes)), people)
 
 
 def risk_profile(plan: Plan, classes: Ints, sensitive: Sequence[Sensitive], people: Ints | None) -> Profile:

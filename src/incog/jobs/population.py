@@ -11,8 +11,8 @@ from incog.jobs.analyses import magnitudes_of
 from incog.jobs.dataset import Dataset
 from incog.plan.names import Names
 from incog.risk.population.results import Journalist, OtherEstimate, PopulationRisk
-from incog.risk.population.sample import ClassRisks, Interval, Sample, values_by_class
-from incog.table.classes import find_classes, representatives
+from incog.risk.population.sample import ClassRisks, Interval, Sample, typical_ratios, values_by_class
+from incog.table.classes import find_classes
 from incog.table.coding import code
 from incog.table.files import Data, read_table
 from incog.table.model import ReadRequest, name_key
@@ -26,20 +26,17 @@ def population_risk(
     if table is None and size is None and weights is None:
         return None
     # A person counts once in each class in which they have rows.
-    members = (
-        np.arange(len(classes))
-        if dataset.people is None
-        else representatives(find_classes([classes, dataset.people], len(classes)))
-    )
+    members = dataset.one_row_each(classes)
     sizes = np.bincount(classes[members])
     others: dict[str, OtherEstimate] = {}
     if table is not None:
         exact, size, others["resampling"] = _against_table(dataset, table, sizes, seed)
+    values, ordered = _class_values(dataset)
     if table is None and weights is not None:
-        ratio = np.bincount(classes[members], weights[members]) / sizes - 1
+        ratio = typical_ratios(values, sizes, np.bincount(classes[members], weights[members]).astype(float))
     else:
         ratio = np.full(len(sizes), _checked_size(dataset, size or 0) / dataset.headcount - 1)
-    sample = Sample(*_class_values(dataset), sizes, ratio)
+    sample = Sample(values, ordered, sizes, ratio)
 
     if table is not None:
         risks = ClassRisks((exact == 1).astype(float), 1 / exact)
@@ -67,7 +64,7 @@ def _checked_size(dataset: Dataset, size: int) -> int:
     if size < dataset.headcount:
         raise InputError(
             f"The population is given as {size:,}, but {dataset.table.source} already holds "
-            f"{counted(dataset.headcount, 'person', 'people')}.\nGive the size of the whole group that they were drawn from."
+            f"{counted(dataset.headcount, 'person', 'people')}.\nCount the whole group that they were drawn from."
         )
     return size
 
@@ -122,10 +119,10 @@ def _against_table(dataset: Dataset, data: Data, sizes: Ints, seed: int) -> tupl
     exact = np.bincount(joint.labels[rows:], minlength=len(joint.sizes))[of_class]
     if (lacking := (exact < sizes)[dataset.classes]).any():
         row = int(lacking.argmax())
+        label = dataset.classes[row]
         raise InputError(
-            f"{dataset.table.place(row)}: {counted(sizes[dataset.classes[row]], 'person', 'people')} in the file "
-            f"look like this row, but only {exact[dataset.classes[row]]} in {table.source} "
-            f"({counted(int(lacking.sum()), 'row')} in all).\n"
+            f"{dataset.table.place(row)}: {table.source} has {counted(exact[label], 'person', 'people')} "
+            f"like this row, and the file has {sizes[label]} ({counted(int(lacking.sum()), 'such row')} in all).\n"
             "The population table must hold everyone in the file, with values at the same level of detail."
         )
     estimates = resampled_sizes(joint.labels[rows:], np.random.default_rng(seed))

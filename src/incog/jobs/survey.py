@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from incog.arrays import Bools, Floats, Ints
+from incog.arrays import Bools, Floats
 from incog.errors import InputError
 from incog.jobs.dataset import Dataset
 from incog.risk.population.results import WeightedRisk, WildcardCounts
 from incog.risk.weighted import household_risk, individual_risk, summarised
 from incog.risk.wildcards import wildcard_counts
-from incog.table.classes import find_classes, representatives
 from incog.table.meaning import meaning_of
 
 
@@ -31,16 +30,11 @@ def survey_weights(dataset: Dataset) -> Floats | None:
         fix = "If the weights are normalised, add --population N to scale them."
         refuse(weights < 1, "but a person stands for at least themselves", fix)
         return weights
-    weights = weights * (size / weights[_one_row_each(dataset)].sum())
+    weights = weights * (size / weights[dataset.one_row_each()].sum())
     refuse(
         weights < 1 - 1e-9, f"which is under 1 once scaled to a population of {size:,}", "Check the population's size."
     )
     return weights.clip(min=1)
-
-
-def _one_row_each(dataset: Dataset, *within: Ints) -> Ints:
-    rows = dataset.table.rows
-    return np.arange(rows) if dataset.people is None else representatives(find_classes([dataset.people, *within], rows))
 
 
 def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk | None, WildcardCounts | None]:
@@ -49,7 +43,7 @@ def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk
     if weights is None and not households and not with_wildcards:
         return None, None
     classes, wildcards = dataset.classes, None
-    members = _one_row_each(dataset, classes)
+    members = dataset.one_row_each(classes)
     each = np.ones(len(classes)) if weights is None else weights
     if with_wildcards:
         if dataset.people is not None:
@@ -60,7 +54,10 @@ def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk
         under_k = int(np.count_nonzero(sizes < dataset.plan.privacy.k))
         wildcards = WildcardCounts(int(sizes.min()), int(np.count_nonzero(sizes == 1)), under_k, sizes)
     else:
-        sizes, sums = np.bincount(classes[members])[classes], np.bincount(classes[members], each[members]).astype(float)[classes]
+        sizes, sums = (
+            np.bincount(classes[members])[classes],
+            np.bincount(classes[members], each[members]).astype(float)[classes],
+        )
     if weights is None and not households:
         return None, wildcards
     risks, household = individual_risk(sizes, sums), None
@@ -68,6 +65,6 @@ def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk
         ids = meaning_of(dataset.table, households[0], "category", None).merged()
         # A row with no household is a household of its own.
         own = np.where(ids.codes == ids.missing_code, len(ids.values) + np.arange(len(classes)), ids.codes)
-        household = summarised(household_risk(risks, own, _one_row_each(dataset, classes, own)))
+        household = summarised(household_risk(risks, own, dataset.one_row_each(classes, own)))
     attacker = "prosecutor" if weights is None else "journalist"
     return WeightedRisk(attacker, with_wildcards, summarised(risks), household), wildcards

@@ -56,7 +56,7 @@ def population_section(result: "Assessment") -> Section:
             ["Unique in the file", *found],
             {"Share": [min(1.0, count / result.rows) for count in (result.sample_uniques, *found.values())]},
         ),
-        "The published estimators are shown for comparison. They give no interval, and can be far off on small samples.",
+        "The published estimators are shown for comparison. They give no interval, and can be far off.",
         Grid(
             ["Estimator", "Population uniques in this file"],
             [
@@ -91,7 +91,7 @@ def weighted_section(result: "Assessment") -> Section:
         )
     if weighted.attacker == "journalist":
         blocks.append(
-            "These are sdcMicro's figures. They have no interval"
+            "These figures follow sdcMicro's formulas. They have no interval"
             + ", and count wildcards." * weighted.uses_wildcards
             + "." * (not weighted.uses_wildcards)
         )
@@ -106,8 +106,9 @@ def wildcard_section(result: "Assessment") -> Section:
     return Section(
         "With wildcards",
         [
-            f"If a missing value is taken to match anything, {counted(counts.sample_uniques, 'row')} match no one else, "
-            f"and the smallest group holds {counts.k:,}. That understates the prosecutor's risk, since a gap can be known too.",
+            f"If a missing value is taken to match anything, {counted(counts.sample_uniques, 'row')} match no one "
+            f"else, and the smallest group holds {counts.k:,}. That understates the prosecutor's risk, since a gap "
+            "can be known too.",
             Bars(
                 "Share of rows that match no one else.",
                 ["Read literally", "With wildcards"],

@@ -85,6 +85,8 @@ def slide_negative_binomial(sizes: Ints, population: float) -> float:
 def _classes_in_population(distinct: Ints, counts: Ints, fraction: float) -> float:
     """Haas and Stokes's form of Shlosser's estimator."""
     missed = (1 - fraction) ** distinct
+    if fraction >= 1:
+        return float(counts.sum())
     with np.errstate(all="ignore"):
         first = (distinct * fraction**2 * (1 - fraction**2) ** (distinct - 1) * counts).sum()
         first /= (((1 - fraction**2) ** distinct - missed) * counts).sum()

@@ -16,12 +16,11 @@ from incog.risk.population.sample import ClassRisks, Interval, Sample, expected_
 from incog.table.classes import find_classes
 
 # One coefficient for each term in `grouped`. studies/fit_prior.py derives them from the development populations.
-_BIAS = np.array([0.025, 0.011, 0.119, -0.062, 0.056, 0.182, 0.006, 0.035])
-_LOG_SPREAD = np.array([-1.125, 0.288, -0.106, 0.031, 0.097, 0.461, 0.419, 0.409])
+_BIAS = np.array([0.044, 0.04, 0.079, -0.133, -0.041, 0.207, 0.008, 0.066])
+_LOG_SPREAD = np.array([-1.045, 0.278, -0.158, 0.107, 0.148, 0.336, 0.297, 0.251])
 # How much files differ in the first two terms of each.
 _FILE_DEVIATIONS = np.array([0.15, 0.15, 0.15, 0.1])
 _MOST_REPEATS_HEEDED = 200
-_MODEL_ERROR = 0.14  # of the log rates, however large the file
 _COUNTED_UP_TO = 6
 _NODES = np.linspace(-4.2, 4.2, 29)
 _NODE_WEIGHTS = special.softmax(-(_NODES**2) / 2)
@@ -69,7 +68,6 @@ class Groups:
 
 def grouped(sample: Sample, rates: Rates, *more_keys: Ints) -> Groups:
     depth = np.arcsinh((np.average(rates.log_expected, weights=sample.sizes) - rates.log_expected) / 2)
-    dependence = np.log(0.05 + np.sqrt(np.mean(rates.log_lift**2)))
     terms = np.column_stack(
         [
             np.ones(len(depth)),
@@ -78,11 +76,17 @@ def grouped(sample: Sample, rates: Rates, *more_keys: Ints) -> Groups:
             np.log1p(rates.rare_values),
             np.log1p(rates.rare_pairs),
             np.arcsinh(rates.log_lift),
-            np.full(len(depth), dependence),
+            np.full(len(depth), np.log(0.05 + rates.dependence)),
             np.log(sample.unseen_ratio.clip(1, 200) / 15) / 2,  # how far beyond the file the model must reach
         ]
     )
-    steps = [rates.log_expected.clip(-20, 8) * 4, terms[:, 3] * 3, terms[:, 4] * 2, terms[:, 5] * 1.5, np.log1p(sample.unseen_ratio) * 4]
+    steps = [
+        rates.log_expected.clip(-20, 8) * 4,
+        terms[:, 3] * 3,
+        terms[:, 4] * 2,
+        terms[:, 5] * 1.5,
+        np.log1p(sample.unseen_ratio) * 4,
+    ]
     keys = [(each - each.min()).astype(np.int64) for each in steps]
     labels = find_classes([*keys, np.minimum(sample.sizes, _COUNTED_UP_TO), *more_keys], len(depth)).labels
     counts = np.bincount(labels)
@@ -107,7 +111,7 @@ def estimate(sample: Sample, seed: int = 0) -> Estimate:
     deviation, covariance = _fit_deviation(groups)
     risks = _class_risks(sample, rates, groups, deviation)
 
-    covariance[0, 0] += _MODEL_ERROR**2
+    covariance[0, 0] += _model_error(sample, rates) ** 2
     draws = random.multivariate_normal(deviation, covariance, _DRAWS // 2)
     draws = np.concatenate([draws, 2 * deviation - draws])
     totals = np.array([_totals(groups, draw) for draw in draws]).T
@@ -120,6 +124,11 @@ def estimate(sample: Sample, seed: int = 0) -> Estimate:
         ),
         _sum_interval(matches, totals[2] + matches - centre[2], totals[3], len(sample.sizes), random),
     )
+
+
+def _model_error(sample: Sample, rates: Rates) -> float:
+    """In log rates. A small file with strongly dependent columns probably has more dependence than it shows."""
+    return float(0.12 + 0.6 * min(rates.dependence, 1.5) / sample.people**0.2)
 
 
 def _rates_with(groups: Groups, deviation: Floats) -> Floats:

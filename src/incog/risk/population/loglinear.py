@@ -29,14 +29,14 @@ class LogLinear:
 
 
 def fit_loglinear(sample: Sample) -> LogLinear:
-    waiting = sorted(combinations(range(len(sample.values)), 2), key=lambda edge: -_dependence(sample, edge))
+    gains = {edge: _dependence(sample, edge) for edge in combinations(range(len(sample.values)), 2)}
+    waiting = [edge for edge in sorted(gains, key=lambda edge: -gains[edge]) if gains[edge] > 0]
     edges: list[Edge] = []
     fitted, criterion = _fit(sample, edges)
     while criterion > _UNDERFITS_ABOVE:
         options = [edge for edge in waiting if _parents(len(sample.values), [*edges, edge])][:_TRIED_EACH_STEP]
         trials = [(_fit(sample, [*edges, edge]), edge) for edge in options]
-        # Overfitting is the dangerous side, since it understates the risk.
-        trials = [trial for trial in trials if -_UNDERFITS_ABOVE < trial[0][1] < criterion]
+        trials = [trial for trial in trials if abs(trial[0][1]) < criterion]
         if trials:
             (fitted, criterion), edge = min(trials, key=lambda trial: abs(trial[0][1]))
             edges.append(edge)
@@ -51,14 +51,14 @@ def fit_loglinear(sample: Sample) -> LogLinear:
 
 
 def _dependence(sample: Sample, edge: Edge) -> float:
-    """The deviance that the interaction explains, less what it would explain by chance."""
+    """The deviance that the interaction explains, less Akaike's price for its parameters."""
     first, second = (sample.values[column] for column in edge)
     cells = [
         np.bincount(find_classes(keys, len(first)).labels, sample.sizes)
         for keys in ([first], [second], [first, second])
     ]
     information = (entropy(cells[0]) + entropy(cells[1]) - entropy(cells[2])) * np.log(2)
-    return float(2 * sample.people * information - 2 * (len(cells[2]) - len(cells[0]) - len(cells[1]) + 1))
+    return float(2 * sample.people * information - 2 * max(1, len(cells[2]) - len(cells[0]) - len(cells[1]) + 1))
 
 
 def _parents(columns: int, edges: list[Edge]) -> dict[int, list[int]] | None:

@@ -27,10 +27,11 @@ class _Model(NamedTuple):
 
 
 def held_out_lifts(
-    columns: list[Ints], weights: Floats, components: int, sweeps: int, random: np.random.Generator
+    columns: list[Ints], weights: Floats, components: int, sweeps: int, pull: float, random: np.random.Generator
 ) -> Floats:
     """Class x column: the log of how much likelier than under independence the values up to that column are together.
 
+    `pull` scales how strongly components are drawn towards independence.
     Classes with no weight take no part in the fit, but are predicted too.
     """
     shares = [(np.bincount(column, weights) + 0.5) / (weights.sum() + 0.5 * (column.max() + 1)) for column in columns]
@@ -41,7 +42,7 @@ def held_out_lifts(
         (np.column_stack(columns) + offsets[:-1]).astype(np.uint32).take(order, axis=0),
         weights[order].astype(np.float32),
         np.concatenate(shares).astype(np.float32),
-        np.array([3 + 0.15 * 2 ** entropy(each) for each in shares], np.float32),
+        np.array([pull * (3 + 0.15 * 2 ** entropy(each)) for each in shares], np.float32),
         np.zeros((offsets[-1], components), np.float32),
         np.zeros(components, np.float32),
         np.zeros((len(fitted), components), np.float32),

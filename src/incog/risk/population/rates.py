@@ -30,6 +30,10 @@ class Rates:
     rare_values: Floats  # how little evidence there is: grows with each of its values that few others have
     rare_pairs: Floats  # the same for pairs of its values
 
+    @property
+    def dependence(self) -> float:
+        return float(np.sqrt(np.mean(self.log_lift**2)))
+
 
 def held_out_rates(sample: Sample, random: np.random.Generator) -> Rates:
     order = sorted(range(len(sample.values)), key=lambda column: int(sample.values[column].max()))
@@ -96,25 +100,30 @@ def _truncated_negative_binomial(counts: Floats, means: Floats, shape: float) ->
 
 
 def _mixture_lifts(columns: list[Ints], ordered: list[bool], sizes: Ints, random: np.random.Generator) -> list[Floats]:
-    """One averaged ensemble for each of two sizes of mixture."""
+    """One averaged ensemble for each kind of mixture."""
     people = int(sizes.sum())
     weights = random.binomial(sizes, min(1, _MOST_FITTED / people)).astype(float)
-    fitted = np.count_nonzero(weights)
+    fitted = int(np.count_nonzero(weights))
     members = int(np.clip(60_000 // fitted, 2, 10))
     largest = int(np.clip(np.sqrt(fitted) * 0.1, 2, 8)) * 8
 
-    def member(job: tuple[int, np.random.Generator]) -> Floats:
-        components, random = job
+    def member(job: tuple[int, float, np.random.Generator]) -> Floats:
+        components, pull, random = job
         announce("Estimating who is unique in the population")
         binned = [
             _binned(column, sizes, random) if has_order else column
             for column, has_order in zip(columns, ordered, strict=True)
         ]
-        return held_out_lifts(binned, weights, components, _SWEEPS, random)
+        return held_out_lifts(binned, weights, components, _SWEEPS, pull, random)
 
     ensembles = []
-    for components in (largest // 4, largest):
-        lifts = in_parallel(member, [(components, each) for each in random.spawn(members)])
+    # A weak pull finds hard rules, such as that no child is married, which matters where rows are few.
+    for components, pull in [
+        (largest // 4, 1.0),
+        (largest, 1.0),
+        *[(largest // 2, 0.1)] * (fitted < _MOST_FITTED // 4),
+    ]:
+        lifts = in_parallel(member, [(components, pull, each) for each in random.spawn(members)])
         highest = np.max(lifts, axis=0)
         ensembles.append(highest + np.log(np.mean([np.exp(each - highest) for each in lifts], axis=0)))
     return ensembles

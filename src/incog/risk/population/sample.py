@@ -8,6 +8,8 @@ import numpy as np
 from incog.arrays import Floats, Ints
 from incog.table.classes import Classes, find_classes, representatives
 
+_PEOPLE_TO_HALF_TRUST = 20
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -49,6 +51,24 @@ def simple_sample(columns: Sequence[Ints], ordered: Sequence[bool], population: 
     classes = find_classes(columns, len(columns[0]))
     ratio = np.full(len(classes.sizes), population / len(columns[0]) - 1)
     return Sample(values_by_class(columns, classes.labels), ordered, classes.sizes, ratio), classes.labels
+
+
+def typical_ratios(values: Sequence[Ints], sizes: Ints, weight_sums: Floats) -> Floats:
+    """From survey weights: the people outside the file for each one in it, among those with a class's values.
+
+    A member's own weight also reflects things that are not keys, and would overstate the risk. So the weights are
+    smoothed by one factor for each value of each column.
+    """
+    unseen = weight_sums - sizes
+    if unseen.sum() <= 0:
+        return np.zeros(len(sizes))
+    fitted: Floats = sizes * (unseen.sum() / sizes.sum())
+    for _ in range(3):
+        for column in values:
+            people, expected = np.bincount(column, sizes), np.bincount(column, fitted) + 1e-12
+            trust = people / (people + _PEOPLE_TO_HALF_TRUST)
+            fitted = fitted * (trust * np.bincount(column, unseen) / expected + 1 - trust)[column]
+    return fitted / sizes * float(unseen.sum() / fitted.sum())
 
 
 def values_by_class(columns: Sequence[Ints], labels: Ints) -> list[Ints]:
