@@ -54,6 +54,8 @@ def scores(population: Population, keys: int, fraction: float, seed: int) -> Ite
         else:
             # These give only a total, and so the same chance to each of the file's uniques.
             yield scored(name, count, np.full(len(truth), min(1, count / len(truth))))
+    # Which uniques fall into a sample is partly luck. This shows how much, by knowing the population's true total.
+    yield scored("(true total)", float((population.sizes(keys) == 1).sum() * sample.fraction), None)
     # Resampling is handed the population itself, and draws samples as large as the file.
     everyone = find_classes(population.columns[:keys], len(population.columns[0])).labels
     predicted = np.zeros(len(alone), bool)

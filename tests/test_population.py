@@ -267,5 +267,6 @@ def test_the_study_runs_and_ours_beats_the_published_estimators(shared):
     rows = [each for seed in range(3) for each in scores(load("adult", shared), 7, 0.05, seed)]
     error = (pl.col("count") / pl.col("truth") - 1).abs().mean()
     means = pl.DataFrame(rows, infer_schema_length=None).group_by("estimator").agg(error, pl.col("auc", "f1").mean())
+    means = means.filter(pl.col("estimator") != "(true total)")
     assert means.sort("count", nulls_last=True)["estimator"][0] == "incog"
     assert means.sort("auc", descending=True, nulls_last=True)["estimator"][0] == "incog"

@@ -30,11 +30,12 @@ def survey_weights(dataset: Dataset) -> Floats | None:
         fix = "If the weights are normalised, add --population N to scale them."
         refuse(weights < 1, "but a person stands for at least themselves", fix)
         return weights
-    weights = weights * (size / weights[dataset.one_row_each()].sum())
+    weights *= size / float(weights[dataset.one_row_each()].sum())
     refuse(
         weights < 1 - 1e-9, f"which is under 1 once scaled to a population of {size:,}", "Check the population's size."
     )
-    return weights.clip(min=1)
+    weights[weights < 1] = 1
+    return weights
 
 
 def survey_risks(dataset: Dataset, weights: Floats | None) -> tuple[WeightedRisk | None, WildcardCounts | None]:

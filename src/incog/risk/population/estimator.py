@@ -58,7 +58,9 @@ class Groups:
         likelihood: Floats = np.exp(others * np.log(rates) - rates - special.gammaln(others + 2))
         large = self.sizes >= _COUNTED_UP_TO
         likelihood[large] = special.gammainc(_COUNTED_UP_TO, rates[large]) / rates[large]
-        return likelihood * _NODE_WEIGHTS + 1e-200
+        likelihood *= _NODE_WEIGHTS
+        likelihood += 1e-200
+        return likelihood
 
     def log_likelihood(self, rates: Floats, joint: Floats) -> Floats:
         """Given that the class is in the file at all."""

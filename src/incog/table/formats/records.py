@@ -9,7 +9,7 @@ import numpy as np
 
 from incog.arrays import Ints
 
-_CHUNK = 1 << 18  # stays in the processor's cache
+_CHUNK = 1 << 19  # stays in the processor's cache
 _NEWLINE, _QUOTE = ord("\n"), ord('"')
 
 
