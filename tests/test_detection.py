@@ -105,6 +105,14 @@ def test_a_repeating_id_makes_k_count_people(header, roles):
     assert ("30" in result.release["age"].cast(pl.String)) == is_out_of_sight
 
 
+def test_an_id_that_most_rows_lack_still_counts_people():
+    table = pl.DataFrame({"patient_id": ["A1"] * 11 + [None] * 40, "age": [30] * 11 + [80] * 40})
+    result = incog.anonymize(table)
+    assert (result.before.k, result.unit) == (1, "people")
+    assert "30" not in result.release["age"].cast(pl.String)
+    assert incog.assess(table.filter(age=80).with_columns(x=1), quasi="age", person="patient_id").k == 1
+
+
 def test_a_few_named_people_with_many_rows_are_refused():
     table = pl.DataFrame({"name": ["Ann Lee", "Bo Chan", "Cy Dunn"] * 50, "age": [30, 40, 50] * 50})
     with pytest.raises(incog.GuaranteeError, match="has only 3"):

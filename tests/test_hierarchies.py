@@ -100,7 +100,13 @@ def test_a_bad_hierarchy_is_named_with_column_value_and_line(hierarchy, message)
 
 
 @pytest.mark.parametrize(
-    "text", ["a;x;*\nb;x;*\nc;y;*\nd;y;*\n", "\ufeffA, x\r\nB, x\r\nC, y\r\nD, y", "a\tx\nb\tx\nc\ty\nd\ty\n"]
+    "text",
+    [
+        "a;x;*\nb;x;*\nc;y;*\nd;y;*\n",
+        ";a;;x;\n;b;;x;\n;c;;y;\n;d;;y;\n",
+        "\ufeffA, x\r\nB, x\r\nC, y\r\nD, y",
+        "a\tx\nb\tx\nc\ty\nd\ty\n",
+    ],
 )
 def test_a_hierarchy_need_not_list_blanks_or_the_top(text):
     table = pl.DataFrame({"v": ["a", "b", "c", "d", None, "?"]})

@@ -28,10 +28,20 @@ def find_person(columns: Sequence[Evidence], found: Mapping[str, Detection]) -> 
             candidates = _best_part_of_a_name([column for column in ids if kind(column) == "name"])
     repeating = [column for column in candidates if column.uniqueness < 1]
     if not repeating:
-        return {}
+        return {} if any(headers.names_a_person_id(each.words) for each in candidates) else _sparse_id(ids, found)
     # Of several, the coarsest is the safe choice: it counts the fewest people.
     name = min(repeating, key=lambda column: (kind(column) in ("full name", "phone"), column.distinct)).meaning.name
     return {name: replace(found[name], role="person", reason=f"{found[name].reason}; it repeats, so k counts people")}
+
+
+def _sparse_id(ids: Sequence[Evidence], found: Mapping[str, Detection]) -> dict[str, Detection]:
+    """An id that most rows lack still shows some rows to be one person's."""
+    for column in ids:
+        if headers.names_a_person_id(column.words) and column.uniqueness < 1:
+            detection = found[column.meaning.name]
+            reason = f"{detection.reason}; it repeats, so k counts people, and each row without it as one"
+            return {column.meaning.name: Detection("person", detection.kind, reason, {"blank_ids": "apart"})}
+    return {}
 
 
 def _is_filled(column: Evidence, share: float) -> bool:

@@ -1,6 +1,7 @@
 """Hierarchies in ARX's format: one leaf a line, then its labels from fine to coarse, with no header."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +31,10 @@ def read_hierarchy(path: Path, column: str) -> Hierarchy:
         raise InputError(f"{path.name}, the hierarchy of {column}, is empty.\nList one value a line, with its labels.")
     lines = _without_heading(lines)
     _refuse_ragged(lines, path.name, column)
+    filled = [any(cells) for cells in zip(*(row for _, row in lines), strict=True)]
+    lines = [(line, list(compress(row, filled))) for line, row in lines]  # without empty columns
     _refuse_two_parents(lines, path.name, column)
     levels = list(zip(*dict.fromkeys(tuple(row) for _, row in lines), strict=True))
-    while not any(levels[-1]):  # a separator at the end of every line
-        levels.pop()
     return from_levels(pl.Series(levels[0]), [code(pl.Series(labels)) for labels in levels[1:]], path.name)
 
 

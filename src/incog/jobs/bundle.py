@@ -76,7 +76,7 @@ class Bundle:
 
     @cached_property
     def people(self) -> People:
-        """In a lone table, the rows with no id might all be one person's, so they count as one."""
+        """In a lone table, the rows with no id might all be one person's, so by default they count as one."""
         texts = {
             name: fold(table.text(column))
             for name, table in self.tables.items()
@@ -86,6 +86,10 @@ class Bundle:
         codes = ids.codes.astype(np.int64)
         if self.holds_several:
             codes[codes == ids.missing_code] = -1
+        elif self.plan.columns[self.person_column("") or ""].blank_ids == "apart":
+            others = np.flatnonzero(codes == ids.missing_code)[1:]
+            codes[others] = len(ids.values) + np.arange(len(others))
+            ids = replace(ids, values=ids.values.extend_constant("", len(others)))
         stated = dict(zip(texts, np.split(codes, np.cumsum([len(text) for text in texts.values()])), strict=False))
         of_rows: dict[str, Ints] = {}
         for name, table in self.tables.items():

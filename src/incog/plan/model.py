@@ -45,6 +45,7 @@ class Column(_Frozen):
     domain: str | None = None
     fake: Literal["name", "first name", "last name", "email", "address", "code"] | None = None
     references: str | None = None
+    blank_ids: Literal["together", "apart"] = "together"
     values: tuple[str, ...] | None = None
     bounds: tuple[float, float] | None = None
 
@@ -55,6 +56,7 @@ ROLES_OF_SETTING: dict[str, tuple[Role, ...]] = {
     **dict.fromkeys(["hierarchy", "importance", "min_level", "max_level"], ("quasi",)),
     **dict.fromkeys(["l", "t", "distance", "hide_rare"], ("sensitive",)),
     **dict.fromkeys(["domain", "fake", "references"], ("identifier", "person")),
+    "blank_ids": ("person",),
     "action": ("identifier", "person", "keep"),
 }
 
