@@ -283,3 +283,15 @@ def test_a_header_of_two_rows_is_refused():
     with pytest.raises(incog.InputError, match="line 2: this row looks like the columns' names"):
         incog.anonymize(write("a.csv", "Person,,,Health\nname,age,sex,diagnosis\n" + rows))
     assert incog.init(write("b.csv", "name,,,diagnosis\n" + rows)).roles["name"] == "identifier"
+
+
+@pytest.mark.parametrize(("columns", "role"), [(["sex"], "person"), ([], "omit")])
+def test_a_record_number_that_matches_an_amount_one_to_one_is_not_released(columns, role):
+    rng = random.Random(0)
+    people = [
+        {"chart": chart, "income": income, "sex": rng.choice("FM")}
+        for chart, income in zip(rng.sample(range(7, 900), 60), rng.sample(range(20_000, 90_000), 60), strict=True)
+    ]
+    visits = pl.DataFrame([{**person, "ward": rng.choice("ABCD")} for person in people for _ in range(5)])
+    roles = incog.init(visits.select("chart", "income", "ward", *columns)).roles
+    assert (roles["chart"], roles["income"]) == (role, "sensitive")

@@ -39,11 +39,11 @@ def detect_roles(columns: Sequence[Evidence]) -> dict[str, Detection]:
             reason = f"record number, since each of its values has one {trait.header}"
             found[column.meaning.name] = Detection("identifier", "person number", reason)
     sensitive = [column for column in columns if found[column.meaning.name].role == "sensitive"]
-    for column in in_doubt:
+    for column in [column for column in in_doubt if found[column.meaning.name].kind == "other"]:
         if twin := next((other for other in sensitive if _says_the_same(column, other)), None):
-            found[column.meaning.name] = replace(
-                found[twin.meaning.name], reason=f"it is another form of {twin.header}"
-            )
+            # Amounts differ from person to person, so what matches them one to one may be a record number.
+            like = Detection("omit", "other", "") if twin.meaning.type == "number" else found[twin.meaning.name]
+            found[column.meaning.name] = replace(like, reason=f"it is another form of {twin.header}")
     for role in ("weight", "household"):
         for name in [name for name, detection in found.items() if detection.role == role][1:]:
             found[name] = Detection("quasi" if role == "weight" else "identifier", "other", f"a second {role} column")
