@@ -236,3 +236,11 @@ def test_too_many_rows_of_no_one_are_named_as_the_cause():
     tables["orders"] = tables["orders"].with_columns(tables["orders"]["customer_id"].scatter(range(100), None))
     with pytest.raises(incog.GuaranteeError, match="orders has 100 rows with no link to a person, but only 30"):
         incog.anonymize(tables)
+
+
+@pytest.mark.parametrize("key", ["out/my.key", "out/secrets/my.key"])
+def test_a_key_is_refused_anywhere_in_a_release_folder_of_one_table(key):
+    Path("out/secrets").mkdir(parents=True)
+    with pytest.raises(incog.InputError, match="handed over"):
+        incog.anonymize({"patients": clinic()["patients"]}, "out", person="patients.id", quasi="patients.sex", key=key)
+    assert not Path(key).exists()

@@ -53,7 +53,7 @@ def anonymize(
     replacer = Replacer(bundle)
     outputs = [*(destination.files(bundle.tables) if destination else []), report_file]
     refuse_clashes(outputs, bundle.inputs, force)
-    replacer.refuse_clashes(outputs, bundle.inputs)
+    replacer.refuse_clashes(outputs, destination)
 
     announce("Preparing the columns")
     bundle = with_rare_words_hidden(bundle)

@@ -20,6 +20,7 @@ from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset
 from incog.jobs.demands import people_in
 from incog.plan.model import ACTIONS_OF_SETTING, DISTINGUISHING_ACTIONS
+from incog.table.destination import Destination
 from incog.table.meaning import Meaning, fold
 from incog.table.staging import Staging, refuse_clashes
 
@@ -52,12 +53,11 @@ class Replacer:
             if column.action in needs and not needs[column.action][0]
         ]
 
-    def refuse_clashes(self, outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    def refuse_clashes(self, outputs: Sequence[Path | None], destination: Destination | None) -> None:
         secrets = [file for file in (self.settings.key, self.settings.lookup) if file]
-        refuse_clashes([*outputs, *secrets], inputs, force=True)
-        folder = outputs[0].parent.resolve() if self.bundle.holds_several and outputs[0] else None
+        refuse_clashes([*outputs, *secrets], self.bundle.inputs, force=True)
         for file in secrets:
-            if file.parent.resolve() == folder and len(outputs) > 2:
+            if destination and destination.holds(file):
                 raise InputError(f"{file} would be handed over with the release's folder.\nKeep it somewhere else.")
 
     def describe(self) -> str | None:

@@ -39,6 +39,10 @@ class Destination(ABC):
     @abstractmethod
     def _write(self, tables: Mapping[str, Table], staging: Staging) -> list[Table]: ...
 
+    def holds(self, file: Path) -> bool:
+        """Whether this file would be handed over with the release."""
+        return False
+
     def write(self, tables: Mapping[str, Table], staging: Staging) -> dict[str, Table]:
         """Draft the tables, and return them as they read back, with the columns in the same order."""
         return dict(zip(tables, self._write(_named(tables), staging), strict=True))
@@ -98,6 +102,9 @@ class _Folder(_File):
     def files(self, tables: Mapping[str, Table]) -> list[Path]:
         files = [self._file(name, table) for name, table in _named(tables).items()]
         return files if self.path.exists() else [*files, self.path]
+
+    def holds(self, file: Path) -> bool:
+        return file.parent.resolve().is_relative_to(self.path.resolve())
 
     def _file(self, name: str, table: Table) -> Path:
         return self.path / (file_name(name) + (".csv" if table.name_in_database else writable_ending(table.source)))
