@@ -156,3 +156,21 @@ def test_what_is_unsafe_or_missing_is_refused(action, keywords, message):
     with pytest.raises(incog.InputError, match=message):
         mapping(people(), action, "out.csv", **keywords)
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("written", "released"),
+    [
+        (" 10:30 Dr Zebulon", "T10:30"),
+        (" 10:30 Amy", "T10:30"),
+        (" 10:30:15 CEST", "T10:30:15"),
+        (" 10:30:15+02", "T10:30:15"),
+        ("T10:30:15.25-04:00", "T10:30:15.25"),
+        ("T10:30:15Z", "T10:30:15Z"),
+        (" 3:30 pm", "T3:30 PM"),
+    ],
+)
+def test_a_shifted_date_keeps_its_time_of_day_and_nothing_after_it(written, released):
+    table = pl.DataFrame([{"id": person, "day": f"2020-07-02{written}", "sex": "f"} for person in range(ROWS)])
+    release = incog.anonymize(table, person="id", quasi="sex", keep="day", action={"day": "shift"}).release
+    assert set(release["day"].str.slice(10)) == {released}

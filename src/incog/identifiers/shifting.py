@@ -13,6 +13,7 @@ from incog.table.meaning import Meaning
 # Stand-ins for "unknown" and "never" stay as they are: moving one would give the person's shift away.
 _STAND_INS = [date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1), date(1753, 1, 1), date(1800, 1, 1)]
 _REAL_YEARS = (1000, 2900)
+_TIME_OF_DAY = r"^\d{1,2}[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?(?:z$)?"
 
 
 def shifts(ids: pl.Series, most_days: int, key: Key) -> Ints:
@@ -37,7 +38,7 @@ def shifted(meaning: Meaning, days: Ints) -> pl.Series:
     original = meaning.table.columns[meaning.name]
     if isinstance(original.dtype, pl.Date | pl.Datetime):
         return (original + offsets).cast(original.dtype)
-    # An offset from UTC shows whether it was summer, and so part of the shift.
-    times = meaning.dates.times.str.replace(r"\s*[+-]\d\d:?\d\d$", "").str.to_uppercase()
+    # What follows the time is dropped: a zone shows whether it was summer, and so part of the shift; a remark may name.
+    times = meaning.dates.times.str.extract(_TIME_OF_DAY, 0).fill_null("").str.to_uppercase()
     times = (pl.Series(["T"]) + times).set(times == "", "")
     return (dates.gather(codes) + offsets).cast(pl.Date).cast(pl.String) + times.gather(codes)
