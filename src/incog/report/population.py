@@ -48,8 +48,8 @@ def population_section(result: "Assessment") -> Section:
         f"The file holds {percent(population.fraction)} of the population. {uniques_sentence(population)}",
         "Someone who matches every row against a register of the population (marketer) is right "
         f"{percent(marketer.estimate)} of the time{interval}.",
-        f"Someone who picks the most exposed row (journalist) {'has' if is_exact else 'can expect'} a "
-        f"{percent(journalist.max)} chance, and for {counted(journalist.rows_above_threshold, 'row')} it is above "
+        f"Someone who picks the most exposed row (journalist) {'has' if is_exact else 'can expect'} a chance of "
+        f"{percent(journalist.max)}, and for {counted(journalist.rows_above_threshold, 'row')} it is above "
         f"{percent(result.risk.threshold)}.",
         Bars(
             "Share of rows that are unique in the file, and in the population by each estimator.",
@@ -90,11 +90,8 @@ def weighted_section(result: "Assessment") -> Section:
             f"{_count(weighted.household.expected_matches)} people, and {percent(weighted.household.max)} at most."
         )
     if weighted.attacker == "journalist":
-        blocks.append(
-            "These figures follow sdcMicro's formulas. They have no interval"
-            + ", and count wildcards." * weighted.uses_wildcards
-            + "." * (not weighted.uses_wildcards)
-        )
+        wildcards = ", and count wildcards" if weighted.uses_wildcards else ""
+        blocks.append(f"These figures follow sdcMicro's formulas. They have no interval{wildcards}.")
     series = {"Mean": [each.mean for each in risks.values()], "Highest": [each.max for each in risks.values()]}
     return Section("Individual and household risk", [*blocks, Bars("The chance of being found.", list(risks), series)])
 
