@@ -10,7 +10,7 @@ import polars as pl
 from incog.arrays import Ints
 from incog.errors import InputError, counted
 from incog.hierarchy.model import ANY, Hierarchy, from_levels
-from incog.table.coding import code
+from incog.table.coding import code, positions
 from incog.table.formats.delimited import guess_separator, split_rows, to_utf8
 from incog.table.meaning import Meaning
 
@@ -73,12 +73,12 @@ def match_leaves(hierarchy: Hierarchy, meaning: Meaning) -> tuple[Hierarchy, Int
     A missing value needs no line: it gets a leaf that stays blank until the top.
     """
     values, leaves = meaning.column.values, hierarchy.leaves
-    position = _positions(values.str.strip_chars(), leaves)
+    position = positions(values.str.strip_chars(), leaves)
     if position.has_nulls():
         both = code(pl.concat([values, leaves]))
         keys = Meaning(meaning.table, meaning.name, both, meaning.type, meaning.stated_missing).keys.gather(both.codes)
         value_keys, leaf_keys = keys[: len(values)], keys[len(values) :]
-        position = position.fill_null(_positions(value_keys, leaf_keys.set(leaf_keys.is_duplicated(), None)))
+        position = position.fill_null(positions(value_keys, leaf_keys.set(leaf_keys.is_duplicated(), None)))
         if (unlisted_blank := position.is_null() & (value_keys == "")).any():
             hierarchy = hierarchy if "" in leaves else _with_blank_leaf(hierarchy)
             position = position.set(unlisted_blank, hierarchy.leaves.index_of(""))
@@ -92,11 +92,6 @@ def match_leaves(hierarchy: Hierarchy, meaning: Meaning) -> tuple[Hierarchy, Int
             f"{hierarchy.origin}{also}.\nAdd it there, or remove `hierarchy` from the plan to have one built."
         )
     return hierarchy, position.to_numpy().astype(np.min_scalar_type(len(hierarchy.leaves)))[meaning.column.codes]
-
-
-def _positions(wanted: pl.Series, among: pl.Series) -> pl.Series:
-    present = among.is_not_null().arg_true()
-    return wanted.replace_strict(among.gather(present), present, default=None, return_dtype=pl.UInt32)
 
 
 def _with_blank_leaf(hierarchy: Hierarchy) -> Hierarchy:

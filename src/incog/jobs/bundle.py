@@ -12,7 +12,7 @@ from incog.arrays import Ints
 from incog.errors import InputError, counted
 from incog.jobs.dataset import Dataset
 from incog.plan.model import DISTINGUISHING_ACTIONS, Plan
-from incog.table.coding import code
+from incog.table.coding import code, positions
 from incog.table.meaning import Meaning, fold
 from incog.table.model import Table
 
@@ -141,8 +141,7 @@ def _join(table: Table, column: str, parent: Table, key: str) -> Ints:
         raise InputError(
             f"{parent.place(repeats[0])}: {key} repeats, so {column} cannot reference it.\nMake it unique."
         )
-    present = (keys != "").arg_true()
-    rows = values.replace_strict(keys.gather(present), present, default=None, return_dtype=pl.Int64)
+    rows = positions(values, keys.set(keys == "", None)).cast(pl.Int64)
     if len(orphans := (rows.is_null() & (values != "")).arg_true()):
         raise InputError(
             f"{table.place(orphans[0])}: this {column} is not among the values of {key} "

@@ -122,7 +122,7 @@ def _evidence(name: str, source: Source, roles_are_given: bool, columns: Raw) ->
     """With roles given for a lone table, all that is left to detect is an id that repeats."""
     table = source.tables[name]
     header_of = dict(zip(table.names, source.headers[name], strict=True))
-    examined = [each for each in table.columns if _is_plain(table, each)]
+    examined = [each for each in table.columns if table.holds_single_values(each)]
     if roles_are_given and not name:
         if any(_role(columns, each) == "person" for each in table.columns):
             return []
@@ -137,13 +137,8 @@ def _unreadable_columns(source: Source) -> Raw:
         name: {"role": "omit"}
         for table in source.tables.values()
         for name in table.columns
-        if not _is_plain(table, name)
+        if not table.holds_single_values(name)
     }
-
-
-def _is_plain(table: Table, name: str) -> bool:
-    dtype = table.columns[name].dtype
-    return not dtype.is_nested() and str(dtype) not in ("Binary", "Object")
 
 
 def _detect(evidence: list[Evidence], columns: Raw, roles_are_given: bool) -> dict[str, Detection]:

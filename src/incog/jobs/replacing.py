@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +21,7 @@ from incog.jobs.bundle import Bundle
 from incog.jobs.dataset import Dataset
 from incog.jobs.demands import people_in
 from incog.plan.model import ACTIONS_OF_SETTING, DISTINGUISHING_ACTIONS
+from incog.plan.names import qualified
 from incog.table.destination import Destination
 from incog.table.meaning import Meaning, fold
 from incog.table.staging import Staging, refuse_clashes
@@ -85,7 +87,8 @@ class Replacer:
                 if column.action == "mask":
                     replaced[table][name] = pl.repeat(MASK, len(rows[table]), eager=True)
                 elif column.action == "shift":
-                    replaced[table][name] = shifted(dataset.meaning(name), self._shifts(table)).gather(rows[table])
+                    days = self._shifts[self.bundle.people.of_rows[table]]
+                    replaced[table][name] = shifted(dataset.meaning(name), days).gather(rows[table])
                 elif column.action in DISTINGUISHING_ACTIONS:
                     style = (column.fake or self._style(column.references or name)) if column.action == "fake" else ""
                     alike[column.action, column.domain or "", style].append((table, name))
@@ -98,11 +101,11 @@ class Replacer:
 
     def _style(self, name: str) -> str:
         table, dataset = next(each for each in self.bundle.datasets.items() if name in each[1].plan.columns)
-        return fake_style(Evidence(name.removeprefix(f"{table}." if table else ""), dataset.meaning(name)))
+        return fake_style(Evidence(name.removeprefix(qualified(table, "")), dataset.meaning(name)))
 
-    def _shifts(self, table: str) -> Ints:
-        people = self.bundle.people
-        return shifts(people.ids, self.settings.max_shift, self.key.for_purpose("shift"))[people.of_rows[table]]
+    @cached_property
+    def _shifts(self) -> Ints:
+        return shifts(self.bundle.people.ids, self.settings.max_shift, self.key.for_purpose("shift"))
 
     def _replaced(self, text: pl.Series, action: str, domain: str, style: str, name: str) -> pl.Series:
         """Spellings of one value get one replacement, and a blank stays blank."""

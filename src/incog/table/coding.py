@@ -41,3 +41,9 @@ def code(text: pl.Series) -> Coded:
     """Values are sorted, so the codes do not depend on the order of the rows."""
     values = text.unique().sort().alias("")
     return Coded(values, text.cast(pl.Enum(values)).to_physical().to_numpy())
+
+
+def positions(wanted: pl.Series, among: pl.Series) -> pl.Series:
+    """Null where a value is not found. Apart from nulls, which match nothing, `among` has no repeats."""
+    present = among.is_not_null().arg_true()
+    return wanted.replace_strict(among.gather(present), present, default=None, return_dtype=pl.UInt32)

@@ -82,9 +82,13 @@ class Table:
             return Coded(texts.values, column.replace_strict(distinct, pl.Series(texts.codes)).to_numpy())
         return code(as_text(column))
 
+    def holds_single_values(self, name: str) -> bool:
+        dtype = self.columns[name].dtype
+        return not dtype.is_nested() and not isinstance(dtype, pl.Binary | pl.Object)
+
     def _single_values(self, name: str) -> pl.Series:
         column = self.columns[name].alias("")
-        if column.dtype.is_nested() or isinstance(column.dtype, pl.Binary | pl.Object):
+        if not self.holds_single_values(name):
             raise InputError(
                 f'{self.source}: column "{name}" holds {column.dtype}, not single values.\n'
                 "Split it into plain columns, or leave it out."
